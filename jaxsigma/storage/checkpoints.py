@@ -1,4 +1,4 @@
-"""`blocks/*.npz`: finished runs, saved as a sweep proceeds. Formats 1 and 2 share this layout."""
+"""`blocks/*.npz`: finished runs, saved as a sweep proceeds. All formats share this layout."""
 
 import io
 import uuid

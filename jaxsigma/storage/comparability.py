@@ -1,7 +1,7 @@
 """Whether the scores of several datasets mean the same, so that they may be merged."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import xarray as xr
@@ -29,6 +29,21 @@ def describe_differences(first: dict[str, Any], second: dict[str, Any]) -> list[
     ]
 
 
+def get_fingerprint(dataset: xr.Dataset, index: int, environment: Mapping[str, str]) -> str | None:
+    """Return a variant's fingerprint, if it has one that was traced in `environment`.
+
+    Args:
+        dataset: The results.
+        index: An index along the dimension `variant`.
+        environment: The versions of `jax` and `jaxsigma`, on which a traced program depends.
+    """
+    if "fingerprint" not in dataset.coords:
+        return None
+    is_comparable = all(dataset.attrs[name] == environment[name] for name in ("jax", "jaxsigma"))
+    fingerprint = dataset.variables["fingerprint"].values[index]
+    return str(fingerprint) if is_comparable and fingerprint else None
+
+
 def find_conflicts(datasets: Sequence[xr.Dataset]) -> Iterator[str]:
     """Yield each reason why `datasets` cannot be merged, apart from which runs they have."""
     protocols = list(map(_read_protocol, datasets))
@@ -39,8 +54,24 @@ def find_conflicts(datasets: Sequence[xr.Dataset]) -> Iterator[str]:
             conflicts += _find_task_conflicts(tasks[first], tasks[second])
             for name in blocks[first].keys() & blocks[second].keys():
                 conflicts += _find_block_conflicts(name, blocks[first][name], blocks[second][name])
+            conflicts = conflicts or _find_code_conflicts(datasets[first], datasets[second])
             for conflict in conflicts:
                 yield f"in results {first + 1} and {second + 1}, {conflict}"
+
+
+def _find_code_conflicts(first: xr.Dataset, second: xr.Dataset) -> list[str]:
+    """One label has one program: settings do not show a user's code, or the globals it reads."""
+    if ";" in first.attrs["jax"]:  # merged already, from several JAX versions
+        return []
+    indices = {label: index for index, label in enumerate(first.label.values.tolist())}
+    return [
+        f"{label!r} has different fingerprints: your code, or a value that it reads, has changed."
+        " Run one of them again, or give the blocks different labels"
+        for index, label in enumerate(second.label.values.tolist())
+        if label in indices
+        and (stored := get_fingerprint(first, indices[label], second.attrs))
+        and get_fingerprint(second, index, first.attrs) not in (None, stored)
+    ]
 
 
 def _read_protocol(dataset: xr.Dataset) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from jaxsigma.storage.ownership import check_replaceable, register_file
 
 #: The format of `results.nc`, `experiment.json` and `blocks/`.
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 @contextlib.contextmanager

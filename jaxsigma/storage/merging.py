@@ -81,6 +81,8 @@ def _merge_variants(
                 _check_equal_settings(stored, row)
             if row.get("backend") not in (None, *str(stored.get("backend")).split(", ")):
                 stored["backend"] = "llvm, xla"
+            if "fingerprint" in row:  # text also if no variant has one
+                stored["fingerprint"] = stored.get("fingerprint") or row["fingerprint"] or ""
     return experiments, variants
 
 

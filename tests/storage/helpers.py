@@ -8,7 +8,8 @@ import jaxsigma as js
 from jaxsigma.execution.plan import Plan
 
 FORMAT1 = Path(__file__).parents[1] / "fixtures" / "format1"
-#: The experiment of the format 1 fixtures.
+FORMAT2 = FORMAT1.with_name("format2")
+#: The experiment of the fixtures.
 EXPERIMENT = js.Experiment(
     env="windy_gridworld",
     episodes=6,

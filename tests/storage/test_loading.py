@@ -1,4 +1,4 @@
-"""Reading stored results: damaged, interrupted, or in format 1."""
+"""Reading stored results: damaged, interrupted, or in an earlier format."""
 
 import json
 import shutil
@@ -19,7 +19,7 @@ from jaxsigma.storage.checkpoints import Checkpoint, read_checkpoints, write_che
 from jaxsigma.storage.manifest import read_manifest
 from jaxsigma.storage.ownership import is_replaceable
 from jaxsigma.storage.run_table import RunTable
-from tests.storage.helpers import EXPERIMENT, FORMAT1, read_files, run_until_planned
+from tests.storage.helpers import EXPERIMENT, FORMAT1, FORMAT2, read_files, run_until_planned
 
 
 def keep_runs(directory, *run_numbers):
@@ -61,7 +61,7 @@ def test_a_changed_byte_anywhere_in_results_is_refused(finished):
         with pytest.raises(js.InputError, match="is damaged"):
             js.Results.load(finished)
         flip_bit(path, offset)
-    assert js.Results.load(finished).dataset.format_version == 2
+    assert js.Results.load(finished).dataset.format_version == 3
 
 
 @pytest.mark.parametrize("size", [0, 5000, -1, -24])
@@ -90,10 +90,10 @@ def test_complete_blocks_load_like_the_results_file(finished):
 
 def test_a_later_format_is_refused_with_its_version(finished):
     with h5py.File(finished / "results.nc", "r+") as file:
-        file.attrs.update(format_version=3, jaxsigma="9.1.0")
-    edit_manifest(finished, format=3, jaxsigma="9.1.0")
+        file.attrs.update(format_version=4, jaxsigma="9.1.0")
+    edit_manifest(finished, format=4, jaxsigma="9.1.0")
     for action in (js.Results.load, EXPERIMENT.run):
-        with pytest.raises(js.InputError, match=r"has format 3.*jaxsigma==9\.1\.0"):
+        with pytest.raises(js.InputError, match=r"has format 4.*jaxsigma==9\.1\.0"):
             action(finished)
 
 
@@ -224,6 +224,31 @@ def test_format1_interrupted_loads_and_reports(format1_interrupted):
     assert "after 25 of 40 runs" in (format1_interrupted / "report.html").read_text("utf-8")
     with pytest.raises(js.InputError, match=r"install jaxsigma==0\.2\.0 jax==0\.12\.2"):
         EXPERIMENT.run(format1_interrupted)
+
+
+def test_format2_loads_unchanged_and_reports(tmp_path):
+    directory = shutil.copytree(FORMAT2 / "finished", tmp_path / "format2")
+    results = js.Results.load(directory)
+    assert results.dataset.format_version == 2
+    xr.testing.assert_identical(results.dataset, xr.load_dataset(directory / "results.nc"))
+    storage.write_csv(results.runs(), tmp_path / "runs.csv")
+    assert main(["report", str(directory)]) == 0
+    for path in (tmp_path / "runs.csv", directory / "summary.csv"):
+        assert path.read_text() == (FORMAT2 / "finished" / path.name).read_text()
+    assert "sarsa/alpha=0.25" in (directory / "report.html").read_text("utf-8")
+
+
+def test_format2_interrupted_loads_and_reports(tmp_path, monkeypatch):
+    monkeypatch.setattr("jaxsigma.report.draw_overview", lambda *_: [])
+    directory = shutil.copytree(FORMAT2 / "interrupted", tmp_path / "format2")
+    with pytest.warns(storage.IncompleteResultsWarning, match="after 37 of 60 runs"):
+        dataset = js.Results.load(directory).dataset
+    expected = xr.load_dataset(FORMAT2 / "finished" / "results.nc").isel(run=slice(12))
+    xr.testing.assert_equal(dataset, expected)
+    assert main(["report", str(directory)]) == 0
+    assert "after 37 of 60 runs" in (directory / "report.html").read_text("utf-8")
+    with pytest.raises(js.InputError, match=r"install jaxsigma==0\.4\.0 jax=="):
+        EXPERIMENT.run(directory)
 
 
 @pytest.mark.parametrize("target", ["number", "label", "settings", "run", "alpha", "signature"])
