@@ -102,6 +102,23 @@ def test_the_improvement_probability_counts_all_pairs_of_runs():
     assert stats.compute_improvement_probability(first, second).mean == pytest.approx(expected)
 
 
+def test_the_improvement_probability_takes_unequal_run_counts():
+    first, second = SAMPLES[:1, :10] + 0.5, SAMPLES[1:, :5]
+    expected = scipy.stats.mannwhitneyu(first[0], second[0]).statistic / 50
+    forward = stats.compute_improvement_probability(first, second)
+    backward = stats.compute_improvement_probability(second, first)
+    assert forward.mean == pytest.approx(expected)
+    assert_allclose(forward, 1 - np.array([backward.mean, backward.high, backward.low]))
+    with pytest.raises(js.InputError, match="first has 1 tasks, and second has 2"):
+        stats.compute_improvement_probability(first.tolist(), SAMPLES.tolist())
+
+
+def test_the_interval_of_unequal_run_counts_covers():
+    expected, samples = scipy.stats.norm.cdf(0.5 / np.sqrt(2)), RNG.normal(size=(400, 1, 15))
+    intervals = [stats.compute_improvement_probability(s[:, :10] + 0.5, s[:, 10:]) for s in samples]
+    assert np.mean([low < expected < high for _, low, high in intervals]) >= 0.95
+
+
 def test_winning_every_run_does_not_give_certainty():
     probability, low, high = stats.compute_improvement_probability(SAMPLES + 100, SAMPLES)
     assert (probability, high) == pytest.approx((1, 1))
