@@ -1,7 +1,7 @@
 """Policies: from action values to probabilities."""
 
 import abc
-from typing import Any, TypeGuard
+from typing import TypeGuard
 
 import jax.numpy as jnp
 import numpy as np
@@ -14,7 +14,16 @@ from jaxsigma.envs.tabulation import check_distributions
 from jaxsigma.errors import InputError
 from jaxsigma.numerics import find_best, interpolate, softmax, take
 from jaxsigma.step import Clock, Step
-from jaxsigma.types import DecayRate, Duration, Numbers, PerAction, Positive, Probability, Unit
+from jaxsigma.types import (
+    DecayRate,
+    Duration,
+    Numbers,
+    PerAction,
+    Positive,
+    Probability,
+    Scalar,
+    Unit,
+)
 
 
 class Policy(Component):
@@ -39,7 +48,7 @@ def mask_unavailable(values: PerAction, step: Step) -> PerAction:
     return values if step.allowed is None else jnp.where(step.allowed, values, -jnp.inf)
 
 
-def compute_epsilon_greedy(values: PerAction, step: Step, epsilon: Any) -> PerAction:
+def compute_epsilon_greedy(values: PerAction, step: Step, epsilon: Scalar | float) -> PerAction:
     is_best = find_best(mask_unavailable(values, step))
     is_allowed = jnp.ones_like(values) if step.allowed is None else jnp.float32(step.allowed)
     share, best_share = epsilon / is_allowed.sum(), (1 - epsilon) / is_best.sum()
@@ -49,31 +58,50 @@ def compute_epsilon_greedy(values: PerAction, step: Step, epsilon: Any) -> PerAc
 class EpsilonGreedy(Policy, name="epsilon_greedy"):
     """Every action gets ε/|A|, and those tied for the best share the rest.
 
-    ε is `epsilon`·`decay`ᵏ after k episodes, or after k steps if `per` is "step". Alternatively,
-    it moves linearly from `epsilon` to `final_epsilon` over `anneal_steps`, and stays there.
+    ε is `epsilon`·`decay`ᵏ after k episodes, or after k steps if `per` is "step", and at least
+    `final_epsilon`. Alternatively, it moves linearly from `epsilon` to `final_epsilon` over
+    `anneal_steps` steps, and stays there.
     """
 
     epsilon: Probability = 0.1
     decay: DecayRate = 1.0
-    per: Unit = "episode"
+    per: Unit | None = None
     final_epsilon: Probability | None = None
     anneal_steps: Duration | None = None
 
     def validate(self) -> None:
-        if (self.final_epsilon is None) != (self.anneal_steps is None):
-            raise InputError("final_epsilon and anneal_steps must be given together")
-        if self.anneal_steps is not None and not is_number(self.decay, 1):
-            raise InputError("give either decay or anneal_steps, not both")
+        epsilon, final, has_decay = self.epsilon, self.final_epsilon, not is_number(self.decay, 1)
+        if self.anneal_steps is not None:
+            if final is None:
+                raise InputError("final_epsilon and anneal_steps must be given together")
+            if has_decay:
+                raise InputError("give either decay or anneal_steps, not both")
+            if self.per == "episode":
+                raise InputError(
+                    'per = "episode" conflicts with anneal_steps, which counts steps: omit per, or'
+                    " give decay instead of anneal_steps"
+                )
+        elif final is not None and not has_decay:
+            raise InputError("final_epsilon must be given together with decay or anneal_steps")
+        elif isinstance(final, float) and isinstance(epsilon, float) and final > epsilon:
+            raise InputError(
+                f"final_epsilon = {final} is the lower bound of a decay, so it cannot exceed"
+                f" epsilon = {epsilon}"
+            )
 
     def list_unused_settings(self) -> dict[str, str]:
+        if self.anneal_steps is not None:
+            return {}
+        keys = ["per"] * (self.per == "step")  # "episode" only states the default
         if is_number(self.epsilon, 0):
-            return dict.fromkeys(("decay", "per"), "epsilon is 0")
-        return {"per": "decay is 1"} if is_number(self.decay, 1) else {}
+            return dict.fromkeys(["decay", *keys], "epsilon is 0")
+        return dict.fromkeys(keys, "decay is 1") if is_number(self.decay, 1) else {}
 
-    def get_epsilon(self, clock: Clock) -> Any:
+    def get_epsilon(self, clock: Clock) -> Scalar:
         if self.anneal_steps is not None:
             return interpolate(self.epsilon, self.final_epsilon, clock.step, self.anneal_steps)
-        return self.epsilon * self.decay ** clock.get_elapsed(self.per)
+        epsilon = jnp.asarray(self.epsilon * self.decay ** clock.get_elapsed(self.per or "episode"))
+        return epsilon if self.final_epsilon is None else jnp.maximum(epsilon, self.final_epsilon)
 
     def probabilities(self, values: PerAction, step: Step) -> PerAction:
         return compute_epsilon_greedy(values, step, self.get_epsilon(step.clock))

@@ -78,3 +78,41 @@ def test_epsilon_decays_by_episode_or_by_step():
     slowly = js.EpsilonGreedy(epsilon=1, decay=0.9999999, per="step")
     assert get_probabilities(slowly, [1, 0], (0, 10**7))[1] == pytest.approx(0.5 / np.e, rel=1e-5)
     assert get_probabilities(js.EpsilonGreedy(decay=0), [1, 0])[1] == pytest.approx(0.05)
+
+
+@pytest.mark.parametrize(("per", "clock"), [(None, (1, 0)), ("episode", (1, 0)), ("step", (0, 1))])
+def test_a_decay_stops_at_final_epsilon(per, clock):
+    policy = js.EpsilonGreedy(epsilon=1, decay=0.995, final_epsilon=0.05, per=per)
+    for count in (0, 100, 597, 598, 10**6):
+        probability = get_probabilities(policy, [1, 0], np.multiply(clock, count))[1]
+        assert 2 * probability == pytest.approx(max(0.05, 0.995**count), rel=1e-5)
+
+
+@pytest.mark.parametrize(("per", "start"), [(None, 1), ("step", 1), ("step", 0)])
+def test_annealing_counts_steps(per, start):
+    policy = js.EpsilonGreedy(epsilon=start, final_epsilon=0.2, anneal_steps=100, per=per)
+    js.Experiment(env="cliff_walking", steps=1, learners=[js.Sarsa(behavior=policy)])
+    assert 2 * get_probabilities(policy, [1, 0], (2, 50))[1] == pytest.approx((start + 0.2) / 2)
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"final_epsilon": 0.1, "anneal_steps": 100, "per": "episode"}, "which counts steps"),
+        ({"decay": 0.9, "final_epsilon": 0.2}, "cannot exceed epsilon = 0.1"),
+        ({"anneal_steps": 100}, "given together"),
+    ],
+)
+def test_conflicting_settings_of_epsilon_are_refused(settings, message):
+    with pytest.raises(js.InputError, match=message):
+        js.EpsilonGreedy(**settings)
+
+
+def test_only_a_unit_other_than_the_default_needs_a_decay():
+    def create_experiment(per):
+        learner = js.Sarsa(behavior=js.EpsilonGreedy(per=per))
+        return js.Experiment(env="cliff_walking", steps=1, learners=[learner])
+
+    create_experiment("episode")
+    with pytest.raises(js.InputError, match="per has no effect, because decay is 1"):
+        create_experiment("step")

@@ -238,6 +238,15 @@ def test_format2_loads_unchanged_and_reports(tmp_path):
     assert "sarsa/alpha=0.25" in (directory / "report.html").read_text("utf-8")
 
 
+def test_an_annealed_epsilon_of_format2_can_be_rebuilt():
+    policy = {"name": "epsilon_greedy", "per": "episode", "final_epsilon": 0, "anneal_steps": 9}
+    stored = {"env": "cartpole", "steps": 9, "learners": [{"name": "sarsa", "behavior": policy}]}
+    dataset = js.Results.load(FORMAT2 / "finished").dataset
+    results = js.Results(dataset.assign_attrs(experiment=json.dumps(stored)))
+    (variant,) = js.Experiment(**results.get_origin("twin").experiment).variants
+    assert variant.learner.behavior == js.EpsilonGreedy(final_epsilon=0, anneal_steps=9)
+
+
 def test_format2_interrupted_loads_and_reports(tmp_path, monkeypatch):
     monkeypatch.setattr("jaxsigma.report.draw_overview", lambda *_: [])
     directory = shutil.copytree(FORMAT2 / "interrupted", tmp_path / "format2")
