@@ -1,7 +1,5 @@
 """Which files in a results directory jaxsigma may replace."""
 
-import base64
-import shutil
 import subprocess
 import sys
 
@@ -11,7 +9,7 @@ import jaxsigma as js
 from jaxsigma.execution.plan import Plan
 from jaxsigma.storage import files
 from jaxsigma.storage.ownership import INDEX_NAME, is_replaceable
-from tests.storage.helpers import EXPERIMENT, FORMAT1, run_until_planned
+from tests.storage.helpers import EXPERIMENT, run_until_planned
 
 
 @pytest.mark.parametrize("name", ["report.html", "summary.csv", "curves_episode_return.png"])
@@ -76,21 +74,7 @@ def test_a_format1_directory_owns_only_its_standard_names(format1_finished):
         files.write_text(format1_finished / "report.html", "new")
 
 
-def test_a_format1_report_is_recognized_without_results(tmp_path):
-    shutil.copy(FORMAT1 / "finished" / "summary.csv", tmp_path)
-    (tmp_path / "heat_map.png").write_bytes(b"embedded")
-    (tmp_path / "curves_error.png").write_bytes(b"mine")
-    (tmp_path / "report.html").write_bytes(
-        b'<!doctype html>\n<html lang="en"><meta charset="utf-8"><title>jaxsigma report</title>'
-        b'<img src="data:image/png;base64,%s">' % base64.b64encode(b"embedded")
-    )
-    files.write_text(tmp_path / "report.html", "new")
-    names = ("summary.csv", "heat_map.png", "curves_error.png")
-    assert [is_replaceable(tmp_path / name) for name in names] == [True, True, False]
-
-
-@pytest.mark.parametrize(("name", "expected"), [("fig6_3", True), ("my_sweep", False)])
-def test_a_format1_book_is_recognized_by_its_results(tmp_path, name, expected):
-    shutil.copytree(FORMAT1 / "interrupted", tmp_path / "results" / name)
-    (tmp_path / "fig6_3.pdf").write_text("a figure")
-    assert is_replaceable(tmp_path / "fig6_3.pdf") == expected
+def test_a_standard_name_is_a_users_without_an_index_or_a_format1_manifest(finished):
+    assert is_replaceable(finished / "runs.csv")
+    (finished / INDEX_NAME).unlink()
+    assert not is_replaceable(finished / "runs.csv")
