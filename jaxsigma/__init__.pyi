@@ -117,6 +117,7 @@ from .types import DecayRate, NonNegative, Positive, Probability, Size
 from .value_functions.base import TDUpdate, ValueFunction
 from .value_functions.bases import Basis
 
+__version__: str
 __all__ = [
     "DQN",
     "GTD2",

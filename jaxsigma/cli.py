@@ -8,9 +8,12 @@ import io
 import os
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from jaxsigma import __version__
+from jaxsigma.errors import InputError, create_unknown_name_error, validate_integer
 
 if TYPE_CHECKING:
     from jaxsigma.experiment import Experiment
@@ -24,7 +27,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     atexit.register(gc.freeze)  # collecting the libraries' objects at exit takes 0.4 s
     gc.set_threshold(200_000)  # collecting while they are imported takes longer still
     options = _create_parser().parse_args(argv)
-    from jaxsigma.errors import InputError
 
     try:
         with warnings.catch_warnings():
@@ -48,16 +50,23 @@ def _create_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         "jaxsigma", description="Fast TD learning on JAX.", suggest_on_error=True
     )
+    parser.add_argument("--version", action="version", version=f"jaxsigma {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
-    def add_command(function: Any, name: str) -> argparse.ArgumentParser:
+    def add_command(
+        function: Callable[[argparse.Namespace], None], name: str
+    ) -> argparse.ArgumentParser:
         subparser = commands.add_parser(name, help=function.__doc__, description=function.__doc__)
         subparser.set_defaults(command=function)
         return subparser
 
     figures = add_command(_reproduce_paper, "figures")
-    figures.add_argument("--runs", type=int, default=20, help="runs of each variant (default: 20)")
-    figures.add_argument("--seed", type=int, default=0, help="0 to 2^63 - 1 (default: 0)")
+    figures.add_argument(
+        "--runs", type=_parse_integer, default=20, help="runs of each variant (default: 20)"
+    )
+    figures.add_argument(
+        "--seed", type=_parse_integer, default=0, help="0 to 2^63 - 1 (default: 0)"
+    )
     figures.add_argument("--out", type=Path, default=Path("figures"), metavar="DIR")
 
     book = add_command(_reproduce_book, "book")
@@ -67,15 +76,16 @@ def _create_parser() -> argparse.ArgumentParser:
     study = add_command(_run_study, "study")
     study.add_argument("name", metavar="NAME", help="deep_q_sigma or neural_sigma")
     study.add_argument(
-        "--runs", type=int, metavar="N", help="default: 20 to 25 minutes' worth on two cores"
+        "--runs",
+        type=_parse_integer,
+        metavar="N",
+        help="default: 20 to 25 minutes' worth on two cores",
     )
     study.add_argument("--out", type=Path, default=Path("studies"), metavar="DIR")
 
     run = add_command(_run_experiment, "run")
     run.add_argument("file", type=Path, metavar="FILE")
     run.add_argument("--out", type=Path, metavar="DIR", help="required, except with --dry-run")
-    run.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask scheduler's workers")
-    run.add_argument("--workers", type=int, metavar="N", help="local cores to use (default: all)")
     run.add_argument(
         "--dry-run", action="store_true", help="show variants, compilations and memory"
     )
@@ -83,8 +93,10 @@ def _create_parser() -> argparse.ArgumentParser:
     confirm = add_command(_confirm_best, "confirm")
     confirm.add_argument("directory", type=Path, metavar="DIR", help="the pilot's results")
     confirm.add_argument("--out", type=Path, metavar="DIR", required=True)
-    confirm.add_argument("--seed", type=int, help="default: the pilot's seed plus 1")
-    confirm.add_argument("--runs", type=int, metavar="N", help="default: as many as the pilot")
+    confirm.add_argument("--seed", type=_parse_integer, help="default: the pilot's seed plus 1")
+    confirm.add_argument(
+        "--runs", type=_parse_integer, metavar="N", help="default: as many as the pilot"
+    )
     confirm.add_argument("--against", metavar="METHOD", help="the baseline (default: the first)")
     confirm.add_argument("--score", help="the score to tune and compare (default: the main one)")
     confirm.add_argument(
@@ -95,6 +107,11 @@ def _create_parser() -> argparse.ArgumentParser:
     merge.add_argument("directories", type=Path, nargs="+", metavar="DIR")
     merge.add_argument("--out", type=Path, metavar="DIR", required=True)
 
+    for subparser in (run, confirm):
+        subparser.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask scheduler")
+        subparser.add_argument(
+            "--workers", type=_parse_integer, metavar="N", help="local cores to use (default: all)"
+        )
     for subparser in (run, confirm, merge):
         subparser.add_argument(
             "--no-report", action="store_true", help="write no summary, plots or HTML page"
@@ -115,26 +132,31 @@ def _create_parser() -> argparse.ArgumentParser:
     steps = add_command(_print_steps, "steps")
     steps.add_argument("file", type=Path, metavar="FILE")
     steps.add_argument("--label", help="the variant (default: the first)")
-    steps.add_argument("--run", type=int, default=0, metavar="N", help="default: 0")
-    steps.add_argument("--steps", type=int, default=20, metavar="N", help="default: 20")
+    steps.add_argument("--run", type=_parse_integer, default=0, metavar="N", help="default: 0")
+    steps.add_argument("--steps", type=_parse_integer, default=20, metavar="N", help="default: 20")
     return parser
+
+
+def _parse_integer(text: str) -> int:
+    """Read a whole number exactly, also from 1e4 or 2.0."""
+    with contextlib.suppress(ValueError):
+        if text.isdecimal() or float(text).is_integer():
+            return int(text if text.isdecimal() else float(text))
+    raise argparse.ArgumentTypeError(f"should be a whole number, not {text!r}")
 
 
 def _reproduce_paper(options: argparse.Namespace) -> None:
     """Reproduce Islam & Seraj's ten figures, and test their claims."""
-    from jaxsigma.render_process import open_render_process
+    from jaxsigma.execution.store import archive_other_version
+    from jaxsigma.experiment import Experiment
+    from jaxsigma.reproductions.paper import list_output_paths, write_figures
+    from jaxsigma.storage.ownership import check_replaceable
 
-    with open_render_process() as submit:  # it starts on another core while this one imports JAX
-        from jaxsigma.execution.store import archive_other_version
-        from jaxsigma.experiment import Experiment
-        from jaxsigma.reproductions.paper import list_output_paths, write_figures
-        from jaxsigma.storage.ownership import check_replaceable
-
-        check_replaceable(*list_output_paths(options.out))
-        experiment = Experiment.bundled("paper", runs=options.runs, seed=options.seed)
-        if archive := archive_other_version(options.out):
-            _print_status(f"Moved the results of another version to {archive}")
-        write_figures(_simulate_runs(experiment, options.out, options.backend), options.out, submit)
+    check_replaceable(*list_output_paths(options.out))
+    experiment = Experiment.bundled("paper", runs=options.runs, seed=options.seed)
+    if archive := archive_other_version(options.out):
+        _print_status(f"Moved the results of another version to {archive}")
+    write_figures(_simulate_runs(experiment, options.out, options.backend), options.out)
     _print_status(f"Wrote ten figures and claims.md to {options.out}")
 
 
@@ -148,7 +170,6 @@ def _reproduce_book(options: argparse.Namespace) -> None:
 
 def _run_study(options: argparse.Namespace) -> None:
     """Run a study of Q(σ) with networks, and write its figure and table."""
-    from jaxsigma.errors import create_unknown_name_error
     from jaxsigma.experiment import Experiment
     from jaxsigma.reproductions.studies import STUDIES, list_output_paths, write_study
     from jaxsigma.storage.ownership import check_replaceable
@@ -166,7 +187,6 @@ def _run_study(options: argparse.Namespace) -> None:
 
 def _run_experiment(options: argparse.Namespace) -> None:
     """Run an experiment file. The same command resumes it."""
-    from jaxsigma.errors import InputError
     from jaxsigma.experiment import Experiment
 
     experiment = Experiment.load(options.file)
@@ -196,15 +216,12 @@ def _confirm_best(options: argparse.Namespace) -> None:
     table_path = options.out / "confirmation.csv"
     check_replaceable(table_path)
     _check_report_paths(options)
-    arguments = {name: getattr(options, name) for name in ("against", "seed", "runs", "score")}
+    names = ("against", "seed", "runs", "score", "backend", "workers")
+    arguments = {name: getattr(options, name) for name in names}
     over = "all" if options.over == ["all"] else options.over
-    table, results = confirm_best(
-        Results.load(options.directory),
-        options.out,
-        over=over,
-        backend=options.backend,
-        **arguments,
-    )
+    pilot = Results.load(options.directory)
+    with _connect_client(options.scheduler) as client:
+        table, results = confirm_best(pilot, options.out, over=over, client=client, **arguments)
     _print_run_counts(results)
     write_csv(table.reset_index(), table_path)
     print(format_markdown(table), end="")
@@ -245,17 +262,15 @@ def _list_components(options: argparse.Namespace) -> None:
 def _print_steps(options: argparse.Namespace) -> None:
     """Print one run of an experiment file step by step."""
     from jaxsigma.agent import walkthrough
-    from jaxsigma.errors import InputError, create_unknown_name_error
     from jaxsigma.experiment import Experiment
 
     experiment = Experiment.load(options.file)
     labels = [variant.label for variant in experiment.variants]
     if (label := options.label or labels[0]) not in labels:
         raise create_unknown_name_error("label", label, labels[:50])
-    if options.run not in range(experiment.runs):
-        raise InputError(f"--run: should be 0 to {experiment.runs - 1}, not {options.run}")
+    run = validate_integer("--run", options.run, 0, int(experiment.runs) - 1)
     simulation = experiment.simulations()[labels.index(label)]
-    table = walkthrough(simulation, options.steps, experiment.seed, options.run)
+    table = walkthrough(simulation, options.steps, int(experiment.seed), run)
     print(table.to_string(float_format="{:.4g}".format))
 
 
@@ -266,12 +281,16 @@ def _simulate_runs(
     workers: int | None = None,
     scheduler: str | None = None,
 ) -> Results:
-    from jaxsigma.execution.cluster import connect_client
-
-    with connect_client(scheduler) if scheduler else contextlib.nullcontext() as client:
+    with _connect_client(scheduler) as client:
         results = experiment.run(out, backend=backend, workers=workers, client=client)
     _print_run_counts(results)
     return results
+
+
+def _connect_client(scheduler: str | None) -> contextlib.AbstractContextManager[object]:
+    from jaxsigma.execution.cluster import connect_client
+
+    return connect_client(scheduler) if scheduler else contextlib.nullcontext()
 
 
 def _print_run_counts(results: Results) -> None:

@@ -21,7 +21,7 @@ from jaxsigma.analysis.ranking import (
 from jaxsigma.analysis.result_set import ResultSet
 from jaxsigma.analysis.tables import format_html
 from jaxsigma.analysis.tuning import describe_edges
-from jaxsigma.plots.output import save_output
+from jaxsigma.plots.output import save_outputs
 from jaxsigma.plots.overview import draw_overview
 from jaxsigma.storage.datasets import write_csv
 from jaxsigma.storage.files import write_text
@@ -177,7 +177,7 @@ def _format_plots(results: ResultSet, directory: Path) -> Iterator[str]:
     captions: list[str] = []
     for name, figure in draw_overview(results, captions):
         path = directory / f"{name}.png"
-        save_output(figure, path)
+        save_outputs(figure, path)
         encoded = base64.b64encode(path.read_bytes()).decode()
         description = html.escape(" ".join([name, *figure.get_supxlabel().split()]))
         attributes = f'alt="{description}" width="{figure.get_figwidth() * PIXELS_PER_INCH:.0f}"'

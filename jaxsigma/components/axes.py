@@ -1,6 +1,7 @@
 """Sweep axes, and the ways to write one."""
 
 import dataclasses
+from numbers import Real
 from typing import Any, cast
 
 import numpy as np
@@ -150,20 +151,20 @@ def _is_list_of_texts(raw: Any) -> bool:
 
 
 def _are_valid_ends(first: Any, last: Any, is_log: bool) -> bool:
-    if not all(isinstance(end, int | float | np.number) for end in (first, last)):
+    if not all(isinstance(end, Real) and not isinstance(end, bool) for end in (first, last)):
         return False
     return bool(np.isfinite(last - first)) and (not is_log or min(first, last) > 0)
 
 
 def _create_range(spacing: str, first: Any, last: Any, count: Any) -> Axis:
     is_log = spacing == "log"
-    is_count = isinstance(count, int | np.integer) and 1 < count <= MAX_VARIANTS
+    is_count = isinstance(count, int | float | np.number) and count in range(2, MAX_VARIANTS + 1)
     if not (is_count and _are_valid_ends(first, last, is_log)):
         raise InputError(
             f"write a range as {{ {spacing} = [first, last], count = 2 to {MAX_VARIANTS:,} }},"
             f" with finite{' and positive' * is_log} ends"
         )
-    return Axis(tuple(map(_round_point, _SPACINGS[spacing](first, last, count))))
+    return Axis(tuple(map(_round_point, _SPACINGS[spacing](first, last, int(count)))))
 
 
 def _round_point(point: float) -> float:

@@ -30,7 +30,7 @@ from jaxsigma.errors import InputError, create_unknown_name_error
 from jaxsigma.types import ARRAY, RATE
 
 #: Keys that say how a block's axes combine, unless the class has a setting of that name.
-SEARCH_KEYS = ("samples", "zip")
+SEARCH_KEYS = ("samples", "search_seed", "zip")
 
 
 @dataclasses.dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import functools
 import os
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeGuard
 
 import jax
 import numpy as np
@@ -39,7 +39,7 @@ def lower_keys(table: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def validate_type(annotation: Any, value: Any) -> Any:
-    """`value`, validated strictly against `annotation`."""
+    """`value`, validated strictly against `annotation`. An integer may be written as 5e5."""
     if isinstance(value, os.PathLike):
         value = os.fspath(value)
     if getattr(value, "shape", None) == () and isinstance(value.dtype, np.dtype):
@@ -50,6 +50,10 @@ def validate_type(annotation: Any, value: Any) -> Any:
         return _get_adapter(annotation).validate_python(value)
     except pydantic.ValidationError as error:
         fault = error.errors()[0]
+        if any(each["type"] == "int_type" for each in error.errors()) and any(
+            map(_is_whole, jax.tree.leaves(value))
+        ):
+            return validate_type(annotation, jax.tree.map(_convert_whole, value))
         if fault["type"] == "literal_error":
             words = fault["ctx"]["expected"].replace(" or ", ", ").replace("'", "").split(", ")
             raise create_unknown_name_error("choice", value, words) from None
@@ -74,6 +78,15 @@ def convert_finite_array(value: Any) -> Any:
     if not np.all(abs(array) <= FLOAT32_MAX):
         raise InputError("should hold only finite numbers")
     return array if array.ndim else float(array)
+
+
+def _is_whole(value: object) -> TypeGuard[float]:
+    """Whether `value` is a whole number that is not an `int`."""
+    return isinstance(value, float | np.floating | np.integer) and float(value).is_integer()
+
+
+def _convert_whole(value: object) -> object:
+    return int(value) if _is_whole(value) else value
 
 
 @functools.cache

@@ -19,6 +19,7 @@ from jaxsigma.components.validation import validate_type
 from jaxsigma.errors import InputError, create_unknown_name_error
 
 SampleCount = Annotated[int, Interval(ge=1, le=MAX_VARIANTS)]
+Seed = Annotated[int, Interval(ge=0, le=2**63 - 1)]
 
 
 class Search(NamedTuple):
@@ -29,7 +30,10 @@ class Search(NamedTuple):
 
 
 def split_search(block: Any, seed: int) -> Search:
-    """Split a block of learners along its random axes and its zipped axes."""
+    """Split a block of learners along its random axes and its zipped axes.
+
+    The points are drawn with the block's `search_seed`, or else with the experiment's `seed`.
+    """
     if isinstance(block, Axis):
         parts = [split_search(item, seed) for item in block.values]
         sweeps = [Axis((each,)) for part in parts for each in part.sweeps]
@@ -81,11 +85,13 @@ def _sample_axes(
     if random and "samples" not in search:
         raise InputError(f"{', '.join(random)}: a random axis needs samples in its block")
     if not random:
-        if "samples" in search:
-            raise InputError("samples has no effect, because no axis is uniform or log_uniform")
+        for key in sorted(search.keys() & {"samples", "search_seed"}):
+            raise InputError(f"{key} has no effect, because no axis is uniform or log_uniform")
         return [{}]
     with ConfigPath("samples").prefix_errors():
         count = validate_type(SampleCount, search["samples"])
+    with ConfigPath("search_seed").prefix_errors():
+        seed = validate_type(Seed, search.get("search_seed", seed))
     # Blocks draw the same values for the same key, so that methods are tuned alike.
     columns = [
         axis.sample(

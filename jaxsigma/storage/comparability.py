@@ -87,7 +87,7 @@ def _read_protocol(dataset: xr.Dataset) -> dict[str, Any]:
     protocol = {
         "the jaxsigma version": attributes["jaxsigma"],
         "format_version": int(attributes.get("format_version", 0)),
-        "the budget": f"{experiment.get(f'{unit}s')} {unit}s",
+        "the budget": f"{experiment.get(f'{unit}s', 0):.0f} {unit}s",
         "the main score": attributes["main_score"],
         "error_weighting": experiment.get("error_weighting"),
         "record": sorted(metric_settings),

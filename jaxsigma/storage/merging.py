@@ -9,7 +9,7 @@ import xarray as xr
 
 from jaxsigma.errors import InputError
 from jaxsigma.storage.comparability import describe_differences, find_conflicts, flatten_settings
-from jaxsigma.storage.provenance import read_experiments, read_run_keys
+from jaxsigma.storage.provenance import read_experiments, read_run_keys, read_seed
 from jaxsigma.storage.run_table import Layout, RunTable
 
 MAX_LISTED_CONFLICTS = 5
@@ -48,7 +48,7 @@ def merge_datasets(datasets: Sequence[xr.Dataset]) -> xr.Dataset:
     run_seeds, run_numbers = np.array(run_keys, np.int64).T
     merged = table.build_dataset(layout)
     # The `experiment` attribute has the seed of a dataset without these coordinates.
-    if seeds == [json.loads(merged.attrs["experiment"]).get("seed", 0)]:
+    if seeds == [read_seed(merged)]:
         return merged.assign_coords(run=run_numbers)
     return merged.assign_coords(seed=("run", run_seeds), seed_run=("run", run_numbers))
 
@@ -116,14 +116,13 @@ def _fill_table(
     for cell in cells:
         is_missing[cell] = False
     if is_missing.any():
-        missing_run = describe_run(*divmod(int(is_missing.argmax()), len(run_keys)))
-        _check_conflicts(
-            [
-                f"none has {missing_run}, which other variants have. Variants are compared run by"
-                " run, so all need the same seeds and number of runs: simulate the missing runs,"
-                " or omit the others with Results.select(runs=...)"
-            ]
+        variant, index = divmod(int(is_missing.argmax()), len(run_keys))
+        remedy = _find_search_remedy(datasets, labels[variant], run_keys[index][0]) or (
+            "Variants are compared run by run, so all need the same seeds and number of runs:"
+            " simulate the missing runs, or omit the others with Results.select(runs=...)"
         )
+        missing_run = describe_run(variant, index)
+        _check_conflicts([f"none has {missing_run}, which other variants have. {remedy}"])
 
     table = RunTable(len(labels), len(run_keys))
     for dataset, cell in zip(datasets, cells, strict=True):
@@ -141,6 +140,34 @@ def _fill_table(
         rows = {name: array.reshape(len(runs), *array.shape[2:]) for name, array in arrays.items()}
         table.fill(variants, runs, rows)
     return table
+
+
+def _find_search_remedy(datasets: Sequence[xr.Dataset], label: str, seed: int) -> str | None:
+    """The remedy if `label` is a point of a random search, and its block drew others for `seed`."""
+    dataset = next(each for each in datasets if label in each.label.values)
+    index = dataset.label.values.tolist().index(label)
+    block, (experiments, indices) = dataset.block.values[index], read_experiments(dataset)
+    experiment = experiments[indices[index]]
+    learners = given if isinstance(given := experiment.get("learners"), list) else [given]
+    tables = [
+        {k.lower(): v for k, v in each.items()} for each in learners if isinstance(each, dict)
+    ]
+    search_seeds = {
+        t.get("search_seed", experiment.get("seed", 0)) for t in tables if "samples" in t
+    }
+    is_repeated = any(
+        label not in each.label.values
+        and block in json.loads(each.attrs.get("search_axes", "{}"))
+        and seed in dict(read_run_keys(each))
+        for each in datasets
+    )
+    if not (is_repeated and search_seeds) or seed in dict(read_run_keys(dataset)):
+        return None
+    value = f" = {int(min(search_seeds))}" if len(search_seeds) == 1 else ""
+    return (
+        f"The random search {block!r} drew other points for seed {seed}: run that seed again with"
+        f" the first search's search_seed{value} and samples in the block"
+    )
 
 
 def _merge_attributes(datasets: Sequence[xr.Dataset]) -> dict[str, Any]:

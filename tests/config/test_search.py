@@ -32,6 +32,11 @@ def test_more_samples_keep_the_earlier_ones_and_a_seed_changes_them():
     assert get_swept(learner, seed=1) != get_swept(learner)
 
 
+def test_a_search_seed_keeps_the_points_under_any_seed():
+    learner = js.Sarsa(alpha=js.uniform(0, 1), samples=3)
+    assert get_swept(learner.replace(search_seed=4), seed=1) == get_swept(learner, seed=4)
+
+
 def test_a_file_and_python_give_the_same_search():
     policy = {"name": "epsilon_greedy", "epsilon": {"uniform": [0, 1]}}
     table = {"name": ["sarsa"], "Samples": 4, "behavior": policy, "lambda": [0, 0.5]}
@@ -55,6 +60,8 @@ def test_zipped_axes_vary_together_and_form_one_method():
     ("settings", "message"),
     [
         ({"alpha": {"uniform": [0, 1]}}, "alpha: a random axis needs samples"),
+        ({"search_seed": 5}, "search_seed has no effect"),
+        ({"alpha": {"uniform": [0, 1]}, "samples": 2, "search_seed": -1}, "search_seed: should"),
         ({"samples": 5}, "samples has no effect"),
         ({"alpha": {"uniform": [0, 1]}, "samples": 0}, "samples: should be greater"),
         ({"alpha": {"log_uniform": [0, 1]}, "samples": 2}, "positive ends"),

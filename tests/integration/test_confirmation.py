@@ -135,8 +135,8 @@ def test_the_table_reports_how_much_of_each_lead_remains():
 
 
 def test_the_command_prints_and_stores_the_table(pilot, pilot_directory, tmp_path, capsys):
-    arguments = ["confirm", str(pilot_directory), "--runs", "6", "--against", "q_sigma", "--out"]
-    assert main([*arguments, str(tmp_path), "--no-report"]) == 0
+    arguments = ["confirm", str(pilot_directory), "--runs", "6e0", "--against", "q_sigma", "--out"]
+    assert main([*arguments, str(tmp_path), "--no-report", "--workers", "1"]) == 0
     assert "| q_sigma/env.noise=0.1 |" in capsys.readouterr().out
     expected, results = confirm_best(pilot, tmp_path, against="q_sigma", runs=6)
     assert results.simulated == 0
@@ -144,5 +144,7 @@ def test_the_command_prints_and_stores_the_table(pilot, pilot_directory, tmp_pat
     assert expected.difference.iloc[1] == results.compare(*expected.label.iloc[[1, 3]]).difference
     stored = pd.read_csv(tmp_path / "confirmation.csv", index_col="method")
     np.testing.assert_allclose(stored.retained, expected.retained)
+    assert main([*arguments, str(tmp_path / "other"), "--workers", "0"]) == 2
+    assert "workers" in capsys.readouterr().err
     assert main([*arguments, str(pilot_directory)]) == 2
     assert "holds other results" in capsys.readouterr().err

@@ -85,6 +85,22 @@ def test_results_that_are_not_comparable_are_refused(learner, changes, message):
         js.Results.merge([run(SARSA), run(learner, **changes)])
 
 
+def test_a_random_search_merges_over_seeds_with_the_remedy_in_the_message():
+    search = js.Sarsa(alpha=js.uniform(0.1, 0.5), samples=2)
+    first = run(search, seed=5)
+    with pytest.raises(js.InputError, match=r"other points for seed 1.* search_seed = 5"):
+        js.Results.merge([first, run(search, seed=1)])
+    merged = js.Results.merge([first, run(search.replace(search_seed=5), seed=1)])
+    assert (merged.labels, merged.scores().shape) == (first.labels, (2, 6))
+    with pytest.raises(js.InputError, match="simulate the missing runs"):
+        js.Results.merge([first, run(OTHER, seed=1)])
+
+
+def test_whole_numbers_merge_however_they_are_written():
+    merged = js.Results.merge([run(SARSA, seed=1), run(OTHER, seed=1.0, episodes=4.0)])
+    assert repr(merged.get_origin("other")[1:]) == "(1, 0)"
+
+
 def test_another_version_is_refused(finished):
     with pytest.raises(js.InputError, match=r"the jaxsigma version is '0\.2\.0' and"):
         js.Results.merge([FORMAT1 / "finished", finished])

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from jaxsigma.errors import create_unknown_name_error
 from jaxsigma.execution.store import archive_other_version
 from jaxsigma.experiment import Experiment
-from jaxsigma.plots.output import save_output
+from jaxsigma.plots.output import save_outputs
 from jaxsigma.reproductions.book import figures, open_question
 from jaxsigma.reproductions.book.agreement import ResultsLoader, format_agreement_table
 from jaxsigma.reproductions.book.published_values import PUBLISHED_VALUES
@@ -48,9 +48,7 @@ def write_book(directory: Path, names: Sequence[str] = (), backend: str = "auto"
     for number, name in enumerate(names or FIGURES, start=1):
         figure = FIGURES[name](load_results)
         directory.mkdir(parents=True, exist_ok=True)
-        for suffix in ("png", "pdf"):
-            save_output(figure, directory / f"{name}.{suffix}")
-            figure.set_layout_engine("none")  # the second file reuses the layout
+        save_outputs(figure, directory / f"{name}.png", directory / f"{name}.pdf")
         agreements += [
             value.check_agreement(load_results)
             for value in PUBLISHED_VALUES

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from matplotlib.figure import Figure
 
-from jaxsigma.plots.output import save_output
+from jaxsigma.plots.output import save_outputs
 from jaxsigma.reproductions import gains
 from jaxsigma.reproductions.studies import deep_q_sigma
 from jaxsigma.results import Results
@@ -43,6 +43,4 @@ def write_study(name: str, results: Results, directory: Path) -> None:
     """Write the table and the figure of the study `name`."""
     table_path, *figure_paths = list_output_paths(name, directory)
     write_text(table_path, STUDIES[name].format_table(results))
-    figure = STUDIES[name].draw_figure(results)
-    for path in figure_paths:
-        save_output(figure, path)
+    save_outputs(STUDIES[name].draw_figure(results), *figure_paths)
