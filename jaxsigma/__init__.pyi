@@ -1,6 +1,5 @@
 from . import exact, plots, stats, targets
 from .agent import Agent, prepare, walkthrough
-from .analysis.result_set import EdgeWarning
 from .analysis.tables import format_latex, format_markdown
 from .checks import check
 from .components.axes import Axis, linear_range, log_range, log_uniform, sweep, uniform
@@ -30,7 +29,7 @@ from .envs import (
     WTo2W,
     tabulate,
 )
-from .errors import BackendWarning, DivergenceWarning, InputError
+from .errors import BackendWarning, DivergenceWarning, EdgeWarning, InputError, TieWarning
 from .experiment import Confirmation, Experiment, confirm_best
 from .features import (
     Aggregation,
@@ -235,6 +234,7 @@ __all__ = [
     "TDError",
     "TDUpdate",
     "TabularMDP",
+    "TieWarning",
     "TileCoding",
     "TreeBackup",
     "TrueOnlineSarsa",

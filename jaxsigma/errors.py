@@ -60,6 +60,14 @@ class DivergenceWarning(UserWarning):
     """Some runs diverged or made no update, so their variants have no mean score."""
 
 
+class EdgeWarning(UserWarning):
+    """The best setting lies on the edge of its grid, so a better one may lie outside."""
+
+
+class TieWarning(UserWarning):
+    """All settings of a method have the same score, so none is selected."""
+
+
 def create_unknown_name_error(kind: str, name: object, known: Iterable[str]) -> InputError:
     """Return the error for a `name` that is not in `known`, with our name or the closest match."""
     known = sorted(known)

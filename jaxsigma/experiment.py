@@ -11,8 +11,7 @@ from typing import Any, NamedTuple, Self
 import pandas as pd
 
 from jaxsigma.analysis.confirmation import build_confirmation_table
-from jaxsigma.analysis.methods import find_baselines
-from jaxsigma.analysis.result_set import TunedAxes
+from jaxsigma.analysis.methods import TunedAxes, find_baselines
 from jaxsigma.analysis.tables import format_notebook_html
 from jaxsigma.analysis.tuning import find_best_variants
 from jaxsigma.components.base import parse_settings, parse_value

@@ -5,20 +5,18 @@ import hashlib
 import html
 import json
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from jaxsigma.analysis.aggregation import build_aggregate_table
+from jaxsigma.analysis.failures import FAILURES, read_failures
 from jaxsigma.analysis.methods import Methods, list_tasks
-from jaxsigma.analysis.ranking import (
-    Ranking,
-    describe_winner,
-    rank_methods,
-    rank_variants,
-)
-from jaxsigma.analysis.result_set import ResultSet
+from jaxsigma.analysis.ranking import Ranking, describe_winner, rank_methods
+from jaxsigma.analysis.selector import Selector
 from jaxsigma.analysis.tables import format_html
 from jaxsigma.analysis.tuning import describe_edges
 from jaxsigma.plots.output import save_outputs
@@ -26,6 +24,9 @@ from jaxsigma.plots.overview import draw_overview
 from jaxsigma.storage.datasets import write_csv
 from jaxsigma.storage.files import write_text
 from jaxsigma.storage.provenance import read_experiments
+
+if TYPE_CHECKING:
+    from jaxsigma.results import Results
 
 MAX_ROW_COUNT = 500
 MAX_METHOD_COUNT = 100
@@ -86,7 +87,7 @@ img {{ max-width: 100% }}
 """
 
 
-def write_report(results: ResultSet, directory: Path) -> list[str]:
+def write_report(results: Results, directory: Path) -> list[str]:
     """Write `summary.csv`, the plots and `report.html`.
 
     Returns:
@@ -94,16 +95,25 @@ def write_report(results: ResultSet, directory: Path) -> list[str]:
     """
     summary = results.summary()
     write_csv(summary, directory / "summary.csv")
-    groupings = _choose_groupings(results)
-    tasks = list_tasks(groupings[0])
-    rankings = [rank_methods(results, methods, MAX_METHOD_COUNT) for methods in groupings]
-    answers = [
-        describe_winner(results, rankings[0], task)
-        for task in list_tasks(rankings[0].methods)[:MAX_TASK_COUNT]
-    ]
-    if len(tasks) > MAX_TASK_COUNT:
-        answers.append(f"These are {len(answers)} of {len(tasks):,} tasks.")
-    notes = list(_list_warnings(results, summary, rankings[0]))
+    selector = Selector(results, results.main_score)
+    notes = list(_list_warnings(results, summary))
+    rankings: list[list[str]] = []
+    if not selector.sign:
+        answers = [f"No variant ranks first: {selector.describe_tie([])}."]
+    else:
+        groupings = _choose_groupings(results)
+        ranked = [rank_methods(selector, methods, MAX_METHOD_COUNT) for methods in groupings]
+        tasks = list_tasks(ranked[0].methods)[:MAX_TASK_COUNT]
+        answers = [describe_winner(selector, ranked[0], task) for task in tasks]
+        if (task_count := len(list_tasks(groupings[0]))) > MAX_TASK_COUNT:
+            answers.append(f"These are {len(tasks)} of {task_count:,} tasks.")
+        groups = {name: m.variants for each in ranked[::-1] for name, m in each.methods.items()}
+        messages = selector.describe_ties(groups), describe_edges(ranked[0].table)
+        notes += [f"Note: {message}." for message in messages if message]
+        headings = "Methods at their best settings", "With fewer settings tuned"
+        sections = zip(groupings, ranked, headings, strict=False)
+        rankings = [_format_ranking(results, *section) for section in sections]
+        rankings[0] += _format_aggregate(selector, groupings[0])
 
     attributes = results.dataset.attrs
     versions = ", ".join(f"{name} {attributes[name]}" for name in ("jaxsigma", "jax", "device"))
@@ -114,38 +124,34 @@ def write_report(results: ResultSet, directory: Path) -> list[str]:
             f"{results!r} ({versions}). Brackets are 95% intervals over runs. Click a column's"
             " header to sort by it."
         ),
-        *_format_ranking(results, groupings[0], rankings[0], "Methods at their best settings"),
-        *_format_aggregate(results, groupings[0]),
-        *_format_plots(results, directory),
+        *chain(*rankings[:1], _format_plots(results, directory), *rankings[1:]),
+        *_format_variants(selector, summary),
+        *_format_experiments(results),
     ]
-    if len(rankings) > 1:
-        body += _format_ranking(results, groupings[1], rankings[1], "With fewer settings tuned")
-    body += [*_format_variants(results, summary), *_format_experiments(results)]
     page = "\n".join([PAGE_HEAD, *body, f"<script>{SORT_SCRIPT}</script>", "</html>\n"])
     write_text(directory / "report.html", page)
     return answers + notes
 
 
-def _choose_groupings(results: ResultSet) -> list[Methods]:
+def _choose_groupings(results: Results) -> list[Methods]:
     """The methods that the answer compares, and then a finer grouping if there is one."""
     blocks, methods = (results.group_methods(over, by_task=True) for over in ("all", None))
     has_one_block = len(blocks) == len(list_tasks(blocks))
     return [methods] if has_one_block or len(blocks) == len(methods) else [blocks, methods]
 
 
-def _list_warnings(results: ResultSet, summary: pd.DataFrame, ranking: Ranking) -> Iterator[str]:
+def _list_warnings(results: Results, summary: pd.DataFrame) -> Iterator[str]:
     if message := results.dataset.attrs.get("incomplete"):
         yield message
-    if diverged := summary.diverged.sum():
-        yield f"{diverged:,} of {summary.runs.sum():,} runs diverged; their variants have no mean."
+    for name, mask in read_failures(results.dataset).items():
+        if count := mask.sum():
+            yield f"{count:,} of {mask.size:,} runs {FAILURES[name]}; their variants have no mean."
     if truncated := summary.truncated.sum():
         yield f"{truncated:,} episodes were cut at the time limit."
-    if message := describe_edges(ranking.table):
-        yield f"Note: {message}."
 
 
 def _format_ranking(
-    results: ResultSet, methods: Methods, ranking: Ranking, heading: str
+    results: Results, methods: Methods, ranking: Ranking, heading: str
 ) -> list[str]:
     text = (
         f"The best {results.main_score} of several settings is optimistic, so “corrected” scores"
@@ -157,22 +163,22 @@ def _format_ranking(
     return [f"<h2>{heading}</h2>", _format_paragraph(text), format_html(ranking.table)]
 
 
-def _format_aggregate(results: ResultSet, methods: Methods) -> list[str]:
+def _format_aggregate(selector: Selector, methods: Methods) -> list[str]:
     task_count = len(list_tasks(methods))
     algorithm_count = len({method.algorithm for method in methods.values()})
     is_complete = len(methods) == task_count * algorithm_count
     if not (is_complete and task_count > 1 and 1 < algorithm_count <= MAX_METHOD_COUNT):
         return []
-    table = build_aggregate_table(results, methods, results.main_score, None, None)
+    table = build_aggregate_table(selector, methods, None, None)
     text = (
-        f"The interquartile mean of {results.main_score} over {task_count} tasks. On each task, the"
+        f"The interquartile mean of {selector.score} over {task_count} tasks. On each task, the"
         " worst run of these methods is scaled to 0 and the best to 1."
     )
     table = table.sort_values("iqm", ascending=False)
     return ["<h2>Over all tasks</h2>", _format_paragraph(text), format_html(table)]
 
 
-def _format_plots(results: ResultSet, directory: Path) -> Iterator[str]:
+def _format_plots(results: Results, directory: Path) -> Iterator[str]:
     yield "<h2>Plots</h2>"
     captions: list[str] = []
     for name, figure in draw_overview(results, captions):
@@ -185,17 +191,17 @@ def _format_plots(results: ResultSet, directory: Path) -> Iterator[str]:
     yield from map(_format_paragraph, captions)
 
 
-def _format_variants(results: ResultSet, summary: pd.DataFrame) -> Iterator[str]:
+def _format_variants(selector: Selector, summary: pd.DataFrame) -> Iterator[str]:
     yield "<h2>Every variant</h2>"
-    text = f"By {results.main_score}. summary.csv also has standard deviations and medians."
+    text = f"By {selector.score}. summary.csv also has standard deviations and medians."
     if len(summary) > MAX_ROW_COUNT:
         text += f" Showing the best {MAX_ROW_COUNT} of {len(summary):,} variants; it has them all."
     yield _format_paragraph(text)
-    order = np.argsort(rank_variants(results, results.main_score))
+    order = np.argsort(selector.rank_variants())
     yield format_html(summary.iloc[order[:MAX_ROW_COUNT]])
 
 
-def _format_experiments(results: ResultSet) -> Iterator[str]:
+def _format_experiments(results: Results) -> Iterator[str]:
     experiments, _ = read_experiments(results.dataset)
     text = "\n".join(json.dumps(experiment, ensure_ascii=False) for experiment in experiments)
     yield "<h2>The experiment</h2>"

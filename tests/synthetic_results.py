@@ -75,3 +75,17 @@ def build_search():
     variants += expand_grid(["sarsa"], alpha=[0.1, 0.2, 0.4])
     search_axes = json.dumps({"q": ["alpha", "lambda"]})
     return build_results(variants, {"mean_return": [*range(20), 1, 2, 1]}, search_axes=search_axes)
+
+
+def build_step_results(rewards, points, **attributes):
+    """A budget of steps in which no episode ends. `rewards` is [variants, runs, points]."""
+    scores = {"mean_reward": rewards.mean(2), "mean_return": np.zeros(rewards.shape[:2])}
+    dataset = build_results(expand_grid(METHODS[: len(rewards)]), scores, "mean_reward").dataset
+    dimensions = ("variant", "run", "step")
+    dataset = dataset.drop_dims("episode").assign(
+        mean_return=dataset.mean_return * np.nan,
+        final_return=dataset.mean_return * np.nan,
+        reward=(dimensions, rewards),
+        episode_return=(dimensions, rewards * np.nan),
+    )
+    return js.Results(dataset.assign_coords(step=points).assign_attrs(unit="step", **attributes))

@@ -4,18 +4,18 @@ from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
+from jaxtyping import Real
 
 from jaxsigma import stats
 from jaxsigma.analysis.methods import Methods, list_tasks
-from jaxsigma.analysis.result_set import ResultSet
-from jaxsigma.analysis.tuning import build_interval_columns, find_best_variants, get_sign
+from jaxsigma.analysis.selector import Selector
+from jaxsigma.analysis.tuning import build_interval_columns
 from jaxsigma.errors import InputError, create_unknown_name_error
 
 
 def build_aggregate_table(
-    results: ResultSet,
+    selector: Selector,
     methods: Methods,
-    score: str,
     against: str | None,
     bounds: Mapping[str, tuple[float, float]] | None,
 ) -> pd.DataFrame:
@@ -24,10 +24,10 @@ def build_aggregate_table(
     tasks = list_tasks(methods)
     if against is not None and against not in algorithms:
         raise create_unknown_name_error("algorithm", against, algorithms[:200])
-    best_variants = find_best_variants(results, methods, score)
-    variants = {(each.algorithm, each.task): best_variants[name] for name, each in methods.items()}
-    sign = get_sign(results, score)
-    signed_scores = sign * results.get_valid_scores(score).astype(float)
+    selector.check_direction()
+    # The table names no setting, so any of those that tie can stand for their method.
+    variants = {(m.algorithm, m.task): selector.find_leader(m.variants) for m in methods.values()}
+    signed_scores = selector.sign * selector.results.get_valid_scores(selector.score).astype(float)
     scores = np.full((len(algorithms), len(tasks), signed_scores.shape[1]), np.nan)
     for row, column in np.ndindex(scores.shape[:2]):
         if (key := (algorithms[row], tasks[column])) not in variants:
@@ -38,7 +38,7 @@ def build_aggregate_table(
     if bounds is None:
         worst, best = (extreme.reduce(scores, (0, 2)) for extreme in (np.fmin, np.fmax))
     else:
-        worst, best = _read_bounds(bounds, tasks, sign)
+        worst, best = _read_bounds(bounds, tasks, selector.sign)
     normalized = (scores - worst[:, None]) / np.where(best > worst, best - worst, 1)[:, None]
     rows = []
     for index in range(len(algorithms)):
@@ -56,8 +56,8 @@ def build_aggregate_table(
 
 def _read_bounds(
     bounds: Mapping[str, tuple[float, float]], tasks: list[str], sign: int
-) -> np.ndarray:
-    """An array [2, tasks] of the worst and the best score, multiplied by `sign`."""
+) -> Real[np.ndarray, "2 tasks"]:
+    """The worst and the best score, multiplied by `sign`."""
     for task in bounds.keys() - tasks:
         raise create_unknown_name_error("task", task, tasks)
     for task in tasks:

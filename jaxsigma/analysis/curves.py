@@ -1,12 +1,35 @@
-"""Preparing each run's curve for averaging: filling points without an episode, and smoothing."""
+"""Preparing each run's curve for averaging: filling its gaps, summing it, and smoothing it."""
 
 import numpy as np
 import xarray as xr
-from jaxtyping import Real
+from jaxtyping import Bool, Real
 
-from jaxsigma.errors import InputError
+from jaxsigma.errors import InputError, validate_integer
 
 Curves = Real[np.ndarray, "points runs"]
+
+#: The unit of which a metric is a mean. Any other is summed over the budget's unit.
+METRIC_UNITS = {"reward": "step"} | dict.fromkeys(
+    ("episode_return", "discounted_return", "episode_length", "first_action"), "episode"
+)
+
+
+def find_diverged_points(dataset: xr.Dataset, index: int) -> Bool[np.ndarray, "points runs"]:
+    """Return whether each point of a variant's runs lies after that run diverged."""
+    stored, unit = dataset.variables, dataset.attrs["unit"]
+    is_after_end = stored[unit].values[:, None] > stored[f"{unit}s"].values[index]
+    return is_after_end & stored["diverged"].values[index]
+
+
+def accumulate_curves(curves: Curves, dataset: xr.Dataset, metric: str) -> Curves:
+    """Return the sums up to each point. A point is the mean of the steps or episodes before it."""
+    unit = dataset.attrs["unit"]
+    if METRIC_UNITS.get(metric, unit) != unit:
+        raise InputError(
+            f"cumulative: {metric} is a mean over {METRIC_UNITS[metric]}s, and the budget counts"
+            f' {unit}s: record and plot "{"reward" if unit == "step" else "episode_return"}"'
+        )
+    return np.cumsum(curves * np.diff(dataset[unit].values, prepend=0)[:, None], 0)
 
 
 def fill_missing_points(variant: xr.Dataset, metric: str) -> Curves:
@@ -31,15 +54,16 @@ def fill_missing_points(variant: xr.Dataset, metric: str) -> Curves:
         unfinished = np.where(is_spanning, points[-1] - last_steps, unfinished)
     elif metric == "episode_return" and variant.attrs.get("format_version") != 1:
         unfinished = np.where(is_spanning, variant.final_return.values, unfinished)
+    elif metric == "discounted_return" and "final_discounted_return" in variant:
+        final = variant.final_discounted_return.values
+        unfinished = np.where(is_spanning & ~np.isnan(final), final, unfinished)
     next_indices = np.minimum.accumulate(np.where(is_measured, indices, len(points))[::-1])[::-1]
     return np.vstack([curves, unfinished])[next_indices, runs]
 
 
 def smooth_curves(curves: Curves, window: int) -> Curves:
     """Return centered moving averages over `window` points, or over fewer near the ends and NaN."""
-    if not isinstance(window, int | np.integer) or window < 1:
-        raise InputError(f"smoothing: should be a number of points, at least 1, not {window!r}")
-    if window == 1:
+    if (window := validate_integer("smoothing", window, 1)) == 1:
         return curves
     from scipy.ndimage import correlate1d
 

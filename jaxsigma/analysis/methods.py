@@ -1,6 +1,6 @@
 """Grouping variants into methods: sets of variants among which the best one is selected."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 import pandas as pd
@@ -19,6 +19,8 @@ class Method(NamedTuple):
 
 
 Methods = dict[str, Method]
+#: The axes to tune: their names, one name, "all", or None for the default.
+TunedAxes = Sequence[str] | str | None
 
 
 def group_methods(

@@ -2,20 +2,22 @@
 
 import json
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import xarray as xr
 
-from jaxsigma.analysis.result_set import ResultSet
 from jaxsigma.analysis.swept_settings import get_stored_setting
-from jaxsigma.errors import InputError, create_unknown_name_error
+from jaxsigma.errors import InputError, create_unknown_name_error, validate_integer
+
+if TYPE_CHECKING:
+    from jaxsigma.results import Results
 
 MAX_LISTED_VALUES = 20
 
 
 def select_subset(
-    results: ResultSet, conditions: Mapping[str, Any], run_count: int | None
+    results: Results, conditions: Mapping[str, object], run_count: int | None
 ) -> xr.Dataset:
     """Return the dataset of `Results.select`."""
     dataset, variants = results.dataset, np.arange(len(results.labels))
@@ -28,8 +30,8 @@ def select_subset(
                 f"no selected variant has {key} = {condition!r}. Its values include:"
                 f" {', '.join(known[:MAX_LISTED_VALUES]) or 'none'}"
             )
-    if run_count is not None and run_count not in range(1, dataset.sizes["run"] + 1):
-        raise InputError(f"runs: should be 1 to {dataset.sizes['run']}, not {run_count!r}")
+    if run_count is not None:
+        run_count = validate_integer("runs", run_count, 1, dataset.sizes["run"])
     settings = results.settings.iloc[variants]
     unused_axes = [
         axis for axis in settings if (settings[axis].isna() | settings[axis].eq("")).all()
@@ -42,11 +44,11 @@ def select_subset(
     )
 
 
-def _read_values(results: ResultSet, key: str, variants: np.ndarray) -> list[Any]:
+def _read_values(results: Results, key: str, variants: np.ndarray) -> list[object]:
     """Each variant's swept value of `key`, or else its fixed value, or else None."""
     if key in ("label", "block"):
         return results.dataset[key].values[variants].tolist()
-    values = [None] * len(variants)
+    values: list[object] = [None] * len(variants)
     if key in results.settings:
         values = results.settings[key].iloc[variants].tolist()
     settings = results.dataset.settings.values[variants]
@@ -60,7 +62,7 @@ def _read_values(results: ResultSet, key: str, variants: np.ndarray) -> list[Any
     return values
 
 
-def _matches(value: Any, condition: Any) -> bool:
+def _matches(value: object, condition: object) -> bool:
     if callable(condition):
         return bool(condition(value))
     if np.iterable(condition) and not isinstance(condition, str):

@@ -5,12 +5,12 @@ import math
 import re
 import unicodedata
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from jaxsigma.errors import InputError, create_unknown_name_error
+from jaxsigma.errors import create_unknown_name_error, validate_integer
 
 SYMBOLS = {"alpha": "α", "beta": "β", "gamma": "γ", "lambda": "λ", "sigma": "σ"}
 GREEK_LETTERS = "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ"
@@ -164,8 +164,7 @@ def _build_cells(
     table: pd.DataFrame, names: Sequence[str] | None, decimals: int | None
 ) -> dict[str, list[Cell]]:
     """The cells of the row names and of each column in `names`."""
-    if decimals is not None and decimals not in range(16):
-        raise InputError(f"decimals: should be 0 to 15, not {decimals!r}")
+    decimals = None if decimals is None else validate_integer("decimals", decimals, 0, 15)
     has_named_index = any(table.index.names)
     table = table.reset_index(drop=not has_named_index).rename(columns=str)
     bounds = {name: [f"{name}_low", f"{name}_high"] for name in table}
@@ -187,7 +186,7 @@ def _build_cells(
     }
 
 
-def _format_value(value: Any) -> Cell:
+def _format_value(value: object) -> Cell:
     if value is None or value is pd.NA or (isinstance(value, float) and math.isnan(value)):
         return Cell("")
     if isinstance(value, bool) or not isinstance(value, int | float):

@@ -1,45 +1,55 @@
 """The table of each method's best setting."""
 
+import warnings
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from jaxsigma import stats
-from jaxsigma.analysis.directions import get_direction
+from jaxsigma.analysis.failures import describe_failures, read_failures
 from jaxsigma.analysis.methods import Methods
-from jaxsigma.analysis.result_set import ResultSet
-from jaxsigma.errors import InputError
+from jaxsigma.analysis.selector import Selector
+from jaxsigma.errors import DivergenceWarning, InputError, TieWarning, format_names
 
-MAX_LISTED_LABELS = 5
+if TYPE_CHECKING:
+    from jaxsigma.results import Results
+
 #: No better value of these settings can lie beyond 0 or 1.
 UNIT_INTERVAL_SETTINGS = ("sigma", "lambda")
 
+type Row = dict[str, float | str]
 
-def get_sign(results: ResultSet, score: str) -> int:
-    """Return 1 if higher values of `score` are better and -1 if lower ones are."""
-    results.scores(score)  # refuses an unknown name
-    if (higher_is_better := get_direction(results.dataset, score)) is None:
-        raise InputError(
-            f"score {score!r} has no declared direction, so it has no best value: set"
-            " higher_is_better = True or False in the class of its metric"
+
+def find_best_variants(results: Results, methods: Methods, score: str) -> dict[str, int]:
+    """Return the index of each method's best variant. One that has none is omitted with a warning.
+
+    Raises:
+        InputError: If no method has a best variant.
+    """
+    selector = Selector(results, score)
+    selector.check_direction()
+    groups = {name: method.variants for name, method in methods.items()}
+    best = {name: i for name, group in groups.items() if (i := selector.select(group)) is not None}
+    tie = selector.describe_ties(groups)
+    failed = [name for name, group in groups.items() if selector.find_leader(group) is None]
+    cause = describe_failures(results.dataset, [i for name in failed for i in groups[name]], score)
+    if not best:
+        raise InputError(tie or f"every variant has a run that {cause}")
+    if tie:
+        warnings.warn(tie, TieWarning, stacklevel=4)
+    if failed:
+        message = (
+            f"{len(failed):,} of {len(methods):,} methods, such as {failed[0]}, are omitted: each"
+            f" of their variants has a run that {cause}"
         )
-    return 1 if higher_is_better else -1
-
-
-def find_best_variants(results: ResultSet, methods: Methods, score: str) -> dict[str, int | None]:
-    """Return the index of each method's best variant, or None if none of them has a mean."""
-    sign, scores = get_sign(results, score), results.get_valid_scores(score)
-    best_variants: dict[str, int | None] = {}
-    for name, method in methods.items():
-        ranking = stats.rank_settings(scores[method.variants], sign > 0)
-        best_variants[name] = method.variants[ranking[0]] if len(ranking) else None
-    return best_variants
+        warnings.warn(message, DivergenceWarning, stacklevel=4)
+    return best
 
 
 def build_method_table(
-    results: ResultSet, variants: Mapping[str, int | None], rows: Sequence[dict[str, Any]]
+    results: Results, variants: Mapping[str, int | None], rows: Sequence[Row]
 ) -> pd.DataFrame:
     """Return a table by method: the label and settings of its variant, then its item of `rows`."""
     statistics = pd.DataFrame(rows)
@@ -53,33 +63,34 @@ def build_method_table(
     return table.set_axis(pd.Index(list(variants), name="method"))
 
 
-def build_interval_columns(name: str, interval: Sequence[Any]) -> dict[str, float]:
+def build_interval_columns(name: str, interval: Sequence[float | np.ndarray]) -> Row:
     """Return the columns `name`, `name_low` and `name_high`."""
     return dict(zip((name, f"{name}_low", f"{name}_high"), map(float, interval), strict=True))
 
 
 def build_best_table(
-    results: ResultSet, methods: Methods, score: str, baselines: Mapping[str, str] | None
+    selector: Selector, methods: Methods, baselines: Mapping[str, str] | None
 ) -> pd.DataFrame:
     """Return the table of `Results.best`. `baselines` names what each method is compared with."""
-    sign, scores = get_sign(results, score), results.get_valid_scores(score)
+    selector.check_direction()
+    results, scores = selector.results, selector.results.get_valid_scores(selector.score)
     tunings = {
-        name: stats.tune_setting(scores[method.variants], sign > 0)
+        name: stats.tune_setting(scores[method.variants], selector.sign > 0)
         for name, method in methods.items()
     }
     best_variants, rows = dict[str, int | None](), []
-    diverged_counts = results.dataset.diverged.values.sum(1)
+    failures = read_failures(results.dataset)
     blocks = results.dataset.block.values
     columns = {str(axis): column.to_numpy() for axis, column in results.numeric_settings.items()}
     for name, tuning in tunings.items():
         variants = methods[name].variants
-        index = best_variants[name] = None if tuning.setting is None else variants[tuning.setting]
-        row: dict[str, Any] = {score: tuning.mean}
+        index = best_variants[name] = selector.select(variants)
+        row: Row = {selector.score: tuning.mean}
         row |= zip(("corrected", "low", "high"), map(float, tuning.compute_interval()), strict=True)
         if baselines is not None:
             difference = tuning.compute_difference(tunings[baselines[name]])
             row |= build_interval_columns("difference", difference)
-        row["diverged"] = int(diverged_counts[variants].sum())
+        row |= {failure: int(mask[variants].sum()) for failure, mask in failures.items()}
         row["edge"] = ", ".join(
             axis
             for axis, column in columns.items()
@@ -101,9 +112,4 @@ def _is_on_edge(axis: str, value: float, values: np.ndarray) -> bool:
 def describe_edges(best: pd.DataFrame) -> str:
     """Return a sentence that lists the settings of `best` on the edge of their grid, or ""."""
     labels = best.label[best.edge != ""].tolist()
-    if not labels:
-        return ""
-    listed = ", ".join(labels[:MAX_LISTED_LABELS])
-    if len(labels) > MAX_LISTED_LABELS:
-        listed += f" and {len(labels) - MAX_LISTED_LABELS} more"
-    return f"the best setting is on the edge of its grid for {listed}"
+    return f"the best setting is on the edge of its grid for {format_names(labels)}" * bool(labels)

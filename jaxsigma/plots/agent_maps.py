@@ -1,6 +1,6 @@
 """An agent's values, policy and eligibility trace, over a gridworld or a plane of observations."""
 
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol, cast
 
 import numpy as np
 import pandas as pd
@@ -11,12 +11,13 @@ from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from mpl_toolkits.mplot3d import Axes3D
+from numpy.typing import ArrayLike
 
 from jaxsigma import exact
-from jaxsigma.envs import Environment, Gridworld
+from jaxsigma.envs import Environment, Gridworld, convert_environment
 from jaxsigma.envs.base import UNBOUNDED
 from jaxsigma.envs.gridworld import NamedGridworld
-from jaxsigma.errors import InputError, create_unknown_name_error
+from jaxsigma.errors import InputError, create_unknown_name_error, validate_integer
 from jaxsigma.features import Features, OneHot
 from jaxsigma.plots import layout, style
 from jaxsigma.plots.grid import draw_arrows, draw_cells
@@ -36,20 +37,48 @@ class AgentView(Protocol):
     features: Features
 
     @property
-    def clock(self) -> Any: ...
+    def clock(self) -> tuple[int, int]: ...
 
     @property
     def trace(self) -> np.ndarray: ...
 
-    def predict_values(self, observations: Any) -> np.ndarray: ...
+    def predict_values(self, observations: ArrayLike) -> np.ndarray: ...
 
-    def predict_policy(self, observations: Any, greedy: bool = ...) -> np.ndarray: ...
+    def predict_policy(self, observations: ArrayLike, greedy: bool = ...) -> np.ndarray: ...
 
     def run_episodes(
         self, count: int, greedy: bool = ..., *, max_steps: int | None = ..., seed: int = ...
     ) -> pd.DataFrame: ...
 
     def train(self, *, episodes: int | None = ..., steps: int | None = ...) -> None: ...
+
+
+class SolutionView(NamedTuple):
+    """An exact solution [states] or [states, actions], read like an agent."""
+
+    env: Environment
+    table: Float[np.ndarray, "states outputs"]
+
+    def predict_values(self, observations: np.ndarray) -> Float[np.ndarray, "count outputs"]:
+        return self.table[observations]
+
+    def predict_policy(
+        self, observations: np.ndarray, greedy: bool
+    ) -> Float[np.ndarray, "count outputs"]:
+        return self.table[observations]
+
+
+def _convert_source(source: AgentView | np.ndarray, is_policy: bool) -> AgentView | SolutionView:
+    if hasattr(source, "predict_values"):
+        return cast(AgentView, source)
+    _, env, holds_policy = getattr(source, "description", None) or (None, None, None)
+    if holds_policy != is_policy:
+        raise InputError(
+            f"agent: should be an Agent, or the unmodified result of"
+            f" js.exact.optimal_{'policy' if is_policy else 'values'}, which records its task"
+        )
+    table = np.asarray(source)
+    return SolutionView(convert_environment(env), table.reshape(len(table), -1))
 
 
 class StateGrid(NamedTuple):
@@ -70,8 +99,7 @@ class StateGrid(NamedTuple):
     @classmethod
     def create(cls, env: Environment, resolution: int = DEFAULT_RESOLUTION) -> StateGrid:
         """Cover `env`, with `resolution` cells along each side if it is continuous."""
-        if not isinstance(resolution, int | np.integer) or not 2 <= resolution <= MAX_RESOLUTION:
-            raise InputError(f"resolution: should be 2 to {MAX_RESOLUTION:,}, not {resolution!r}")
+        resolution = validate_integer("resolution", resolution, 2, MAX_RESOLUTION)
         env = env.to_gridworld() if isinstance(env, NamedGridworld) else env
         if isinstance(env, Gridworld):
             is_shown = exact.reachable(env).reshape(env.grid().shape)
@@ -89,7 +117,7 @@ class StateGrid(NamedTuple):
         return cls(None, observations, np.ones((resolution,) * 2, bool), tuple(bounds.T.flat))
 
     def compute_values(
-        self, agent: AgentView, cost_to_go: bool
+        self, agent: AgentView | SolutionView, cost_to_go: bool
     ) -> Float[np.ndarray, "rows columns"]:
         """Return the largest value in each cell, or its negative; NaN where none is shown."""
         values = agent.predict_values(self.observations).max(1).reshape(self.is_shown.shape)
@@ -100,7 +128,7 @@ class StateGrid(NamedTuple):
         axes: Axes,
         values: Float[np.ndarray, "rows columns"],
         label: str,
-        limits: tuple[Any, Any] = (None, None),
+        limits: tuple[float | None, float | None] = (None, None),
     ) -> None:
         """Draw `values` as the last image of `axes`, with a colorbar named `label`."""
         if self.gridworld is None:
@@ -145,7 +173,7 @@ def get_map_axes(grid: StateGrid, axes: Axes | None, size: tuple[float, float] |
 
 
 def plot_values(
-    agent: AgentView,
+    agent: AgentView | Float[np.ndarray, "states *actions"],
     *,
     cost_to_go: bool = False,
     view: Literal["map", "surface"] = "map",
@@ -156,7 +184,8 @@ def plot_values(
     """Plot the largest action value, or the state value, over a two-dimensional task.
 
     Args:
-        agent: An agent on a gridworld, or on a continuous task with two dimensions.
+        agent: An agent on a gridworld, or on a continuous task with two dimensions; or a
+            gridworld's values from `exact`.
         cost_to_go: Whether to plot the value's negative, as for mountain car.
         view: A "map" of colors, or a three-dimensional "surface" over a continuous task. The
             surface replaces two-dimensional `axes`; three-dimensional ones always get a surface.
@@ -172,11 +201,12 @@ def plot_values(
     """
     if view not in ("map", "surface"):
         raise create_unknown_name_error("view", view, ("map", "surface"))
-    grid = StateGrid.create(agent.env, resolution)
+    source = _convert_source(agent, is_policy=False)
+    grid = StateGrid.create(source.env, resolution)
     is_surface = view == "surface" or isinstance(axes, Axes3D)
     if is_surface and grid.gridworld is not None:
         raise InputError('a surface needs a continuous task: use view = "map" for a gridworld')
-    values, axes = grid.compute_values(agent, cost_to_go), get_map_axes(grid, axes, size)
+    values, axes = grid.compute_values(source, cost_to_go), get_map_axes(grid, axes, size)
     figure = layout.get_figure(axes)
     if is_surface:
         _draw_surface(axes, grid, values, get_value_label(cost_to_go))
@@ -186,7 +216,7 @@ def plot_values(
 
 
 def plot_policy(
-    agent: AgentView,
+    agent: AgentView | Float[np.ndarray, "states actions"],
     *,
     greedy: bool = True,
     action_names: list[str] | None = None,
@@ -197,7 +227,8 @@ def plot_policy(
     """Plot a policy: as arrows on a gridworld, or as the color of the most probable action.
 
     Args:
-        agent: An agent on a gridworld, or on a continuous task with two dimensions.
+        agent: An agent on a gridworld, or on a continuous task with two dimensions; or a
+            gridworld's policy from `exact`.
         greedy: The policy, as in `Agent.predict_policy`.
         action_names: The legend's text for each action of a continuous task.
         resolution: The number of points along each dimension of a continuous task.
@@ -210,8 +241,9 @@ def plot_policy(
     Raises:
         InputError: If the task is not two-dimensional, or the agent lacks this policy.
     """
-    grid = StateGrid.create(agent.env, resolution)
-    policy = agent.predict_policy(grid.observations, greedy)
+    source = _convert_source(agent, is_policy=True)
+    grid = StateGrid.create(source.env, resolution)
+    policy = source.predict_policy(grid.observations, greedy)
     action_count, axes = policy.shape[1], get_map_axes(grid, axes, size)
     names = [f"action {i}" for i in range(action_count)] if action_names is None else action_names
     if len(names) != action_count:

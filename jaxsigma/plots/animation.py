@@ -10,7 +10,7 @@ import numpy as np
 from matplotlib.animation import PillowWriter
 from matplotlib.axes import Axes
 
-from jaxsigma.errors import InputError
+from jaxsigma.errors import InputError, validate_integer
 from jaxsigma.plots import layout, style
 from jaxsigma.plots.agent_maps import AgentView, StateGrid, get_map_axes, get_value_label
 from jaxsigma.storage.files import write_atomically
@@ -52,7 +52,7 @@ def animate_episode(
     Raises:
         InputError: If the task is not two-dimensional, or an argument is invalid.
     """
-    path, grid = _check_options(path, frames, fps), StateGrid.create(agent.env)
+    (path, frames), grid = _check_options(path, frames, fps), StateGrid.create(agent.env)
     table = agent.run_episodes(1, greedy, max_steps=max_steps, seed=seed)
     before, after = (table.filter(regex=f"^{name}observation").to_numpy() for name in ("", "next_"))
     points, returns = np.concatenate([before[:1], after]), np.r_[0, table.reward.cumsum()]
@@ -106,10 +106,11 @@ def animate_learning(
     Raises:
         InputError: If the task is not two-dimensional, or an argument is invalid.
     """
-    path, grid = _check_options(path, frames, fps), StateGrid.create(agent.env)
+    (path, frames), grid = _check_options(path, frames, fps), StateGrid.create(agent.env)
     unit, budget = ("episodes", episodes) if steps is None else ("steps", steps)
-    if None not in (episodes, steps) or not isinstance(budget, int | np.integer) or budget < 1:
+    if (episodes is None) == (steps is None):
         raise InputError(f"give one positive integer, not {episodes = } and {steps = }")
+    budget = validate_integer(unit, budget, 1)
     snapshots = [agent]
     for count in np.diff(np.linspace(0, budget, min(frames, budget + 1)).round().astype(int)):
         snapshots.append(copy.copy(snapshots[-1]))  # an agent's arrays are immutable
@@ -132,15 +133,13 @@ def animate_learning(
     return _write_gif(panel, draw_frame, len(snapshots), path, fps)
 
 
-def _check_options(path: str | Path, frames: int, fps: float) -> Path:
+def _check_options(path: str | Path, frames: int, fps: float) -> tuple[Path, int]:
     path = Path(path)
     if path.suffix.lower() != ".gif" or not path.parent.is_dir():
         raise InputError(f"path: should end in .gif and be in an existing directory, not {path}")
-    if not isinstance(frames, int | np.integer) or not 2 <= frames <= MAX_FRAME_COUNT:
-        raise InputError(f"frames: should be 2 to {MAX_FRAME_COUNT:,}, not {frames!r}")
     if not MIN_FPS <= fps <= MAX_FPS:
         raise InputError(f"fps: should be {MIN_FPS} to {MAX_FPS}, not {fps!r}")
-    return path
+    return path, validate_integer("frames", frames, 2, MAX_FRAME_COUNT)
 
 
 def _write_gif(

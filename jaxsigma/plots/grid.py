@@ -1,27 +1,32 @@
 """A gridworld's values, greedy path and σ by state."""
 
+from __future__ import annotations  # so that inspect.signature need not import Results
+
 import json
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from jaxsigma import exact
-from jaxsigma.analysis.result_set import ResultSet
 from jaxsigma.components.base import parse_value
 from jaxsigma.components.paths import ConfigPath
 from jaxsigma.envs import Environment, Gridworld
 from jaxsigma.envs.gridworld import MOVES, NamedGridworld
-from jaxsigma.errors import InputError
+from jaxsigma.errors import InputError, validate_integer
 from jaxsigma.plots import layout, style
 from jaxsigma.plots.output import attach_output_methods
 from jaxsigma.storage.provenance import read_experiments
 
+if TYPE_CHECKING:
+    from jaxsigma.results import Results
+
 MAX_LETTER_COUNT = 500
 
 
-def rebuild_gridworld(results: ResultSet, label: str) -> Gridworld | None:
+def rebuild_gridworld(results: Results, label: str) -> Gridworld | None:
     """Return the gridworld in a variant's stored settings, or None for another task."""
     settings = json.loads(results[label].settings.item())["env"]
     if not issubclass(
@@ -36,7 +41,7 @@ def rebuild_gridworld(results: ResultSet, label: str) -> Gridworld | None:
 
 
 def gridworld(
-    results: ResultSet,
+    results: Results,
     label: str,
     run: int = 0,
     *,
@@ -62,15 +67,9 @@ def gridworld(
     env, variant = rebuild_gridworld(results, label), results[label]
     if env is None or "values" not in variant:
         raise InputError('this plot needs a gridworld, and "values" in record')
-    if run not in range(variant.sizes["run"]):
-        raise InputError(f"run: should be 0 to {variant.sizes['run'] - 1}, not {run!r}")
+    run = validate_integer("run", run, 0, variant.sizes["run"] - 1)
     shape, tables = env.grid().shape, env.tables
-    q = (
-        variant["values"]
-        .isel(run=run, state=slice(tables.states))
-        .dropna("output", how="all")
-        .values
-    )
+    q = variant["values"][run, : tables.states].dropna("output", how="all").values
     has_sigma = "sigma_by_state" in variant and variant.sigma_by_state.notnull().any()
     count = 2 if has_sigma and (axes is None or np.size(np.array(axes, object)) > 1) else 1
     if axes is None and size is None:

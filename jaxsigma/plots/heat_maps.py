@@ -1,8 +1,10 @@
 """How a score depends on two settings."""
 
+from __future__ import annotations  # so that inspect.signature need not import Results
+
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -11,9 +13,9 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
-from jaxsigma.analysis.directions import get_direction
-from jaxsigma.analysis.ranking import rank_variants
-from jaxsigma.analysis.result_set import ResultSet, TunedAxes
+from jaxsigma.analysis.methods import TunedAxes
+from jaxsigma.analysis.scores import get_direction
+from jaxsigma.analysis.selector import Selector, Variants
 from jaxsigma.errors import InputError, create_unknown_name_error
 from jaxsigma.plots import layout, lines, scales, style
 from jaxsigma.plots.output import attach_output_methods
@@ -23,6 +25,9 @@ from jaxsigma.plots.selection import (
     is_scattered,
     select_groups,
 )
+
+if TYPE_CHECKING:
+    from jaxsigma.results import Results
 
 MAX_PANEL_COUNT = 6
 #: The colorbar is in the right margin.
@@ -37,7 +42,7 @@ COLOR_SCALES: dict[bool | None, tuple[tuple[float, float], str, str]] = {
 
 
 def heat_map(
-    results: ResultSet,
+    results: Results,
     across: str,
     up: str,
     score: str | None = None,
@@ -91,14 +96,22 @@ def heat_map(
     for name in titles.keys() - groups.keys():
         raise create_unknown_name_error("method", name, list(groups)[:200])
 
-    direction = get_direction(results.dataset, score)
-    ranks = rank_variants(results, results.main_score if direction is None else score)
-    means = pd.Series(results.get_valid_scores(score).mean(1), pd.MultiIndex.from_frame(table))
-    panels = {}
+    selector, all_means = Selector.for_plot(results, score), Selector(results, score).means
+    ranks, is_own_score = selector.rank_variants(), selector.sign and selector.score == score
+    panels, ties = {}, dict[str, Variants]()
     for name in titles:
-        candidates = means.iloc[sorted(groups[name], key=ranks.__getitem__)]
-        panels[name] = candidates[~candidates.index.duplicated()]
-    quantiles, default_colormap, extend = COLOR_SCALES[direction]
+        variants = np.array(sorted(groups[name], key=ranks.__getitem__))
+        index = pd.MultiIndex.from_frame(table.iloc[variants])
+        means = pd.Series(all_means[variants], index)[~index.duplicated()]
+        if not is_own_score and len(means) < len(variants):  # tied variants differ in `score`
+            candidates = pd.Series(variants, index).groupby(level=[0, 1]).agg(list)
+            is_tied = candidates.map(selector.is_tied)
+            means = means.mask(is_tied)
+            ties |= {name: candidates[is_tied].iloc[0]} if is_tied.any() else {}
+        panels[name] = means
+    if ties:
+        caption += f" In some cells, {selector.describe_ties(ties)}."
+    quantiles, default_colormap, extend = COLOR_SCALES[get_direction(results.dataset, score)]
     shown_means = np.concatenate(list(panels.values()))
     shown_means = shown_means[np.isfinite(shown_means)]
     norm = Normalize(*np.quantile(shown_means if len(shown_means) else [0], quantiles))
@@ -116,20 +129,21 @@ def heat_map(
     for panel_axes, (name, cells) in zip(grid, panels.items(), strict=False):
         draw = _draw_samples if is_scattered(results, groups[name], [across, up]) else _draw_cells
         draw(panel_axes, cells, {"cmap": colors.cmap, "norm": norm})
-        panel_axes.set(xlabel=style.escape_text(across), ylabel=style.escape_text(up))
+        layout.set_axis_label(panel_axes.xaxis, across)
+        layout.set_axis_label(panel_axes.yaxis, up)
         panel_axes.set_title(titles[name], fontsize=layout.get_font_size(panel_axes), y=1)
 
     figure = layout.get_figure(grid[0])
     position: dict[str, Any] = {"ax": grid[: len(panels)]}
     if has_fixed_margins:
-        layout.add_figure_caption(figure, caption.strip())
+        layout.add_figure_caption(figure, caption)
         bounds, inch = figure.subplotpars, 1 / figure.get_figwidth()
         left, height = bounds.right + 0.15 * inch, bounds.top - bounds.bottom
         position = {"cax": figure.add_axes((left, bounds.bottom, 0.18 * inch, height))}
     else:
-        layout.add_axes_caption(grid[0], caption.strip())
+        layout.add_axes_caption(grid[0], caption)
     has_gaps = any(cells.isna().any() for cells in panels.values())
-    label = style.format_score_name(score) + "\n(gray: no mean)" * has_gaps
+    label = style.escape_text(style.format_score_name(score)) + "\n(gray: no mean)" * has_gaps
     layout.add_colorbar(grid[0], colors, label, extend=extend, **position)
     return attach_output_methods(figure)
 

@@ -7,15 +7,17 @@ from typing import Any, NamedTuple
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.cm import ScalarMappable
 from matplotlib.figure import Figure
+from matplotlib.legend import Legend
 
 from jaxsigma.errors import InputError
 from jaxsigma.plots.output import DPI, attach_output_methods
-from jaxsigma.plots.style import escape_text, format_score_name
+from jaxsigma.plots.style import escape_text
 
-#: A legend with more entries would cover the lines, and is drawn beside the axes.
+#: A legend with more entries, or one that covers a line, is drawn beside the axes.
 MAX_INSET_LEGEND_ENTRIES = 7
 #: Relative to the font size: that of a legend, and a character's mean width.
 LEGEND_FONT_SCALE = 0.833
@@ -105,16 +107,19 @@ def _count_fitting_characters(axes: Axes) -> np.ndarray:
     return (points / (CHARACTER_WIDTH * get_font_size(axes))).astype(int)
 
 
-def set_y_label(axes: Axes, score: str, remark: str) -> None:
-    """Label the y axis with `score`, and with `remark` on a second line if one is too short."""
-    max_length = _count_fitting_characters(axes)[1] + 4  # it may extend into the margins
-    separator = " " if len(f"{score} ({remark})") <= max_length else "\n"
-    axes.set_ylabel(f"{format_score_name(score)}{separator}({remark})")
+def set_axis_label(axis: Axis, name: str, *remarks: str) -> None:
+    """Label `axis` with `name`, then `remarks` and its scale, on a second line if they need one."""
+    remark = ", ".join(filter(None, [*remarks, "log scale" * (axis.get_scale() != "linear")]))
+    # A label may extend into the margins.
+    max_length = _count_fitting_characters(axis.axes)[int(axis is axis.axes.yaxis)] + 4
+    separator = " " if len(f"{name} ({remark})") <= max_length else "\n"
+    remark = escape_text(f"({remark})", max(max_length, len(remark) // 2 + 10)) * bool(remark)
+    axis.set_label_text(f"{escape_text(name)}{separator}{remark}".strip())
 
 
 def add_axes_caption(axes: Axes, caption: str) -> None:
     """Append `caption`, unless it is empty, to the x label of `axes`."""
-    if caption:
+    if caption := caption.strip():
         width = max(_count_fitting_characters(axes)[0], len(caption) // 3 + 10)
         axes.set_xlabel(f"{axes.get_xlabel()}\n{escape_text(caption, width)}")
 
@@ -181,7 +186,9 @@ def extend_margins(figure: Figure, left: float = 0, right: float = 0, bottom: fl
 
 def add_figure_caption(figure: Figure, caption: str) -> None:
     """Write `caption`, unless it is empty, below the axes of a figure with fixed margins."""
-    if lines := textwrap.wrap(caption, int(figure.get_figwidth() / CAPTION_CHARACTER_WIDTH)):
+    if lines := textwrap.wrap(
+        caption.strip(), int(figure.get_figwidth() / CAPTION_CHARACTER_WIDTH)
+    ):
         extend_margins(figure, bottom=CAPTION_LINE_HEIGHT * len(lines) + 0.05)
         figure.supxlabel("\n".join(lines), fontsize="small", parse_math=False)
 
@@ -190,7 +197,7 @@ def finish_plot(axes: Axes, caption: str, is_resizable: bool) -> Figure:
     """Add the legend and `caption`. Only a resizable figure is enlarged to fit them."""
     figure = attach_output_methods(get_figure(axes))
     font_size = LEGEND_FONT_SCALE * get_font_size(axes)
-    legend = axes.legend(fontsize=font_size, frameon=False)
+    legend = axes.legend(fontsize=font_size, edgecolor="none")
     if not is_resizable:
         add_axes_caption(axes, caption)
         return figure
@@ -198,7 +205,7 @@ def finish_plot(axes: Axes, caption: str, is_resizable: bool) -> Figure:
     left = Y_LABEL_WIDTH + DIGIT_WIDTH * max(map(len, tick_labels), default=0)
     left += CAPTION_LINE_HEIGHT * axes.get_ylabel().count("\n")
     extend_margins(figure, left=max(left - PLOT_MARGINS.left, 0))
-    if len(legend.texts) > MAX_INSET_LEGEND_ENTRIES:
+    if len(legend.texts) > MAX_INSET_LEGEND_ENTRIES or _covers_line(legend, axes):
         legend.set_loc("upper left")
         legend.set_bbox_to_anchor((1, 1))
         width, height = np.divide(legend.get_window_extent().size, figure.dpi)
@@ -206,6 +213,12 @@ def finish_plot(axes: Axes, caption: str, is_resizable: bool) -> Figure:
         extend_margins(figure, right=width, bottom=max(overflow, 0))
     add_figure_caption(figure, caption)
     return figure
+
+
+def _covers_line(legend: Legend, axes: Axes) -> bool:
+    extent = legend.get_window_extent()
+    paths = (line.get_transform().transform_path(line.get_path()) for line in axes.lines)
+    return any(path.intersects_bbox(extent, filled=False) for path in paths)
 
 
 def get_figure(axes: Axes) -> Figure:

@@ -2,11 +2,12 @@
 
 import itertools
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.figure import Figure
 
-from jaxsigma.analysis.result_set import ROUTINE_METRICS, ResultSet
+from jaxsigma.analysis.summary import ROUTINE_METRICS
 from jaxsigma.labels import is_task_axis
 from jaxsigma.plots.grid import gridworld, rebuild_gridworld
 from jaxsigma.plots.heat_maps import heat_map
@@ -14,11 +15,14 @@ from jaxsigma.plots.learning import curves
 from jaxsigma.plots.selection import is_scattered, select_variants
 from jaxsigma.plots.sweeps import sensitivity
 
+if TYPE_CHECKING:
+    from jaxsigma.results import Results
+
 MAX_SENSITIVITY_COUNT = 3
 MAX_GRIDWORLD_COUNT = 4
 
 
-def _has_line(results: ResultSet, axis: str) -> bool:
+def _has_line(results: Results, axis: str) -> bool:
     """Whether `axis` varies within a block on one task, which it does not after `from_best`."""
     task_axes = [each for each in results.settings if is_task_axis(each) and each != axis]
     keys = [results.dataset.block.values, *(results.settings[each] for each in task_axes)]
@@ -26,14 +30,17 @@ def _has_line(results: ResultSet, axis: str) -> bool:
     return bool(groups.nunique().max() > 1)
 
 
-def draw_overview(results: ResultSet, captions: list[str]) -> Iterator[tuple[str, Figure]]:
+def draw_overview(results: Results, captions: list[str]) -> Iterator[tuple[str, Figure]]:
     """Yield each plot with its file name, of which a label is never a part.
 
     A sentence about each kind of plot that is omitted is appended to `captions`.
     """
-    metrics = [name for name in results.curve_names if name not in ROUTINE_METRICS]
-    if results.main_curve != "episode_return":
-        metrics = [name for name in metrics if name != "episode_return"]
+    main_curve, omitted = results.main_curve, {*ROUTINE_METRICS}
+    # Prediction does not change the returns, and a task that never ends has none.
+    if main_curve == "error" or np.isnan(results.dataset.get("mean_return", 0)).all():
+        omitted.add("episode_return")
+    metrics = [name for name in results.curve_names if name == main_curve or name not in omitted]
+    metrics.sort(key=lambda name: name != main_curve)
     for number, metric in enumerate(metrics or results.curve_names):
         name = metric if metric.isidentifier() else number
         yield f"curves_{name}", curves(results, metric=metric)

@@ -9,6 +9,7 @@ import matplotlib
 from matplotlib.cbook import is_math_text
 from matplotlib.mathtext import MathTextParser
 
+from jaxsigma.analysis.scores import get_metric
 from jaxsigma.errors import InputError
 
 #: Okabe & Ito's palette, which stays distinct with the common kinds of color blindness.
@@ -40,8 +41,8 @@ def escape_text(text: str, width: int = 60) -> str:
 
 
 def format_score_name(name: str) -> str:
-    """Return a score's or a metric's name as an axis label."""
-    return escape_text(name.replace("_", " "))
+    """Return a score's or a metric's name for an axis label. It is not escaped."""
+    return name.replace("_", " ") + " per step" * (get_metric(name) == "reward")
 
 
 def check_math(text: str) -> str:

@@ -68,5 +68,5 @@ def test_the_band_is_that_of_the_smoothed_runs():
 
 @pytest.mark.parametrize("window", [0, 0.9])
 def test_an_invalid_window_is_refused(window):
-    with pytest.raises(js.InputError, match="smoothing: should be a number of points"):
+    with pytest.raises(js.InputError, match="smoothing: should be 1 to"):
         smooth_curves(np.zeros((3, 1)), window)

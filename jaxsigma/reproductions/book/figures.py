@@ -13,6 +13,7 @@ from jaxsigma.envs import Gridworld
 from jaxsigma.experiment import Experiment
 from jaxsigma.plots import layout, style
 from jaxsigma.plots.grid import draw_arrows, draw_cells
+from jaxsigma.plots.scales import Scale
 from jaxsigma.reproductions.book.agreement import ResultsLoader
 from jaxsigma.reproductions.book.published_values import compute_corridor_value
 
@@ -21,8 +22,10 @@ def _draw_sensitivity(
     name: str, title: str, score: str, y_limits: tuple[float, float], load_results: ResultsLoader
 ) -> Figure:
     (axes,) = layout.create_axes(size=(8.4, 4.2))
-    figure = plots.sensitivity(load_results(name), "alpha", score, over=[], axes=axes)
-    axes.set(title=title, yscale="linear", ylim=y_limits)
+    figure = plots.sensitivity(
+        load_results(name), "alpha", score, over=[], scale="linear", axes=axes
+    )
+    axes.set(title=title, ylim=y_limits)
     axes.legend(fontsize="small", frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
     return figure
 
@@ -31,25 +34,17 @@ def _draw_curves(
     name: str, title: str, metric: str, properties: dict[str, Any], load_results: ResultsLoader
 ) -> Figure:
     (axes,) = layout.create_axes()
-    figure = plots.curves(load_results(name), metric=metric, axes=axes)
-    axes.set(title=title, **{"yscale": "linear"} | properties)
+    scale: Scale = "linear" if "ylim" in properties else "log"
+    figure = plots.curves(load_results(name), metric=metric, scale=scale, axes=axes)
+    axes.set(title=title, **properties)
     return figure
 
 
 def _draw_cliff_walking(load_results: ResultsLoader) -> Figure:
-    grid = layout.create_axes(2)
-    for axes, name, episodes in zip(
-        grid, ("fig6_3", "fig6_3_long"), ("100", "100,000"), strict=True
-    ):
-        plots.sensitivity(
-            load_results(name),
-            "alpha",
-            methods=["expected_sarsa", "sarsa", "q_learning"],
-            axes=axes,
-        )
-        axes.set(
-            title=f"Figure 6.3: cliff walking, {episodes} episodes", yscale="linear", ylim=(-160, 0)
-        )
+    grid, methods = layout.create_axes(2), ["expected_sarsa", "sarsa", "q_learning"]
+    for axes, name, count in zip(grid, ("fig6_3", "fig6_3_long"), (100, 100_000), strict=True):
+        plots.sensitivity(load_results(name), "alpha", methods=methods, scale="linear", axes=axes)
+        axes.set(title=f"Figure 6.3: cliff walking, {count:,} episodes", ylim=(-160, 0))
     return layout.get_figure(grid[0])
 
 
@@ -138,13 +133,9 @@ _SENSITIVITY_FIGURES = {
     "dumke": ("Dumke: stochastic windy gridworld", "mean_return", (-110, -10)),
     "collision": ("Ghiassian & Sutton: Collision", "mean_error", (0, 0.8)),
 }
-#: Each figure's title, metric and `Axes` properties.
+#: Each figure's title, metric and `Axes` properties. Without y limits, the scale is logarithmic.
 _CURVE_FIGURES: dict[str, tuple[str, str, dict[str, Any]]] = {
-    "example6_5": (
-        "Example 6.5: Sarsa on the windy gridworld",
-        "episode_length",
-        {"yscale": "log"},
-    ),
+    "example6_5": ("Example 6.5: Sarsa on the windy gridworld", "episode_length", {}),
     "fig6_5": (
         "Figure 6.5: maximization bias",
         "first_action",

@@ -1,4 +1,4 @@
-"""Whether a higher or a lower value of a stored score is better."""
+"""The stored scores: which metric each summarizes, and whether higher or lower is better."""
 
 import json
 
@@ -18,11 +18,20 @@ FORMAT_1_DIRECTIONS = {
 }
 
 
+def list_scores(dataset: xr.Dataset) -> list[str]:
+    """Return the variables that have one value for each run of each variant."""
+    return [str(name) for name, array in dataset.variables.items() if array.ndim == 2]
+
+
+def get_metric(score: str) -> str:
+    """Return `score` without its prefix `mean_` or `final_`."""
+    prefix, _, suffix = score.partition("_")
+    return suffix if prefix in ("mean", "final") else score
+
+
 def get_direction(dataset: xr.Dataset, score: str) -> bool | None:
     """True if higher values of `score` are better, False if lower ones are, None if undeclared."""
-    prefix, _, suffix = score.partition("_")
-    metric = suffix if prefix in ("mean", "final") else score
-    stored = dataset.attrs.get("higher_is_better")
+    metric, stored = get_metric(score), dataset.attrs.get("higher_is_better")
     directions = RUN_SCORE_DIRECTIONS | (json.loads(stored) if stored else FORMAT_1_DIRECTIONS)
     if directions.get(metric) is not None:
         return directions[metric]
