@@ -13,6 +13,7 @@ from jaxsigma.exact.markov_chain import (
     build_chain,
     convert_to_tables,
     find_ancestors,
+    get_discount,
     restrict_to_support,
     solve_fixed_point,
 )
@@ -52,19 +53,19 @@ def state_distribution(env: Task, policy: Any) -> StateValues:
 
 
 @display_as_table("Expected follow-on trace")
-def follow_on(env: Task, target: Any, behavior: Any, gamma: float) -> StateValues:
+def follow_on(env: Task, target: Any, behavior: Any, gamma: float | None = None) -> StateValues:
     """Compute the expected follow-on trace F of emphatic TD.
 
     Args:
         env: A finite task.
         target: The target policy, [actions] or [states, actions].
         behavior: The behavior policy, likewise.
-        gamma: The discount.
+        gamma: The discount. By default, the task's own.
 
     Returns:
         F [states], with 1 for the states that `behavior` never visits.
     """
-    visits = state_distribution(env, behavior)
+    visits, gamma = state_distribution(env, behavior), get_discount(env, gamma)
     transitions, _ = build_chain(convert_to_tables(env), restrict_to_support(env, target, behavior))
     emphasis = solve_fixed_point(min(gamma, MAX_DISCOUNT) * transitions.T, visits)
     return np.divide(emphasis, visits, out=np.ones_like(visits), where=visits > 0)

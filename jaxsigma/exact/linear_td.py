@@ -13,6 +13,7 @@ from jaxsigma.exact.markov_chain import (
     Task,
     build_chain,
     convert_to_tables,
+    get_discount,
     restrict_to_support,
     solve_fixed_point,
 )
@@ -80,7 +81,7 @@ def expected_update(
     matrix: Float[np.ndarray, "states features"],
     target: Any,
     behavior: Any,
-    gamma: float,
+    gamma: float | None = None,
     lambda_: float = 0.0,
     emphatic: bool = False,
 ) -> ExpectedUpdate:
@@ -91,14 +92,14 @@ def expected_update(
         matrix: The features Φ, [states, features].
         target: The target policy, [actions] or [states, actions].
         behavior: The behavior policy, likewise. Its state distribution is D.
-        gamma: The discount.
+        gamma: The discount. By default, the task's own.
         lambda_: The trace decay.
         emphatic: Whether to weight D by the emphasis, as `emphatic_td` does.
 
     Returns:
         A and b.
     """
-    tables = convert_to_tables(env)
+    tables, gamma = convert_to_tables(env), get_discount(env, gamma)
     policy = restrict_to_support(tables, target, behavior)
     transitions, rewards = build_chain(tables, policy)
     weight = state_distribution(tables, behavior)

@@ -6,6 +6,7 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 from jaxsigma.envs import Environment, TabularMDP, convert_environment, get_tables
+from jaxsigma.errors import InputError
 
 type StateValues = Float[np.ndarray, " states"]
 type StateMask = Bool[np.ndarray, " states"]
@@ -21,6 +22,15 @@ def convert_to_tables(env: Task) -> TabularMDP:
     """Return the tables of a finite task."""
     task = env if isinstance(env, Environment) else convert_environment(env)
     return get_tables(task, "an exact answer")
+
+
+def get_discount(env: Task, gamma: float | None) -> float:
+    """Return `gamma`, or the task's own discount if that is None."""
+    if gamma is None:
+        return env.gamma if isinstance(env, Environment) else Environment.gamma
+    if not 0 <= gamma <= 1:
+        raise InputError(f"gamma should be from 0 to 1, not {gamma}")
+    return gamma
 
 
 def policy_table(env: Task, policy: Any) -> PerStateAction:

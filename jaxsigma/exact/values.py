@@ -16,25 +16,26 @@ from jaxsigma.exact.markov_chain import (
     build_chain,
     convert_to_tables,
     find_ancestors,
+    get_discount,
     policy_table,
     solve_fixed_point,
 )
 
 
 @display_as_table("State values of the policy")
-def policy_values(env: Task, policy: Any, gamma: float = 1.0) -> StateValues:
+def policy_values(env: Task, policy: Any, gamma: float | None = None) -> StateValues:
     """Compute a policy's state values v_π.
 
     Args:
         env: A finite task.
         policy: Probabilities, [actions] or [states, actions].
-        gamma: The discount.
+        gamma: The discount. By default, the task's own.
 
     Returns:
         The values [states]. At γ = 1, a state from which the policy may collect rewards forever
         has the value ±∞, or NaN if those rewards can have either sign.
     """
-    tables = convert_to_tables(env)
+    tables, gamma = convert_to_tables(env), get_discount(env, gamma)
     transitions, rewards = build_chain(tables, policy)
     if gamma < 1:
         return solve_fixed_point(gamma * transitions, rewards)
@@ -57,18 +58,18 @@ def policy_values(env: Task, policy: Any, gamma: float = 1.0) -> StateValues:
 
 
 @display_as_table("Action values")
-def action_values(env: Task, values: StateValues, gamma: float = 1.0) -> PerStateAction:
+def action_values(env: Task, values: StateValues, gamma: float | None = None) -> PerStateAction:
     """Compute action values from state values, by one step of lookahead.
 
     Args:
         env: A finite task.
         values: State values [states].
-        gamma: The discount.
+        gamma: The discount. By default, the task's own.
 
     Returns:
         The values [states, actions], with −∞ for an unavailable action.
     """
-    tables = convert_to_tables(env)
+    tables, gamma = convert_to_tables(env), get_discount(env, gamma)
     next_values = np.where(tables.terminal | (tables.probability == 0), 0, values[tables.successor])
     with np.errstate(invalid="ignore"):
         q = (tables.probability * (tables.reward + gamma * next_values)).sum(-1)
@@ -76,12 +77,12 @@ def action_values(env: Task, values: StateValues, gamma: float = 1.0) -> PerStat
 
 
 @display_as_table("An optimal policy", is_policy=True)
-def optimal_policy(env: Task, gamma: float = 1.0) -> PerStateAction:
+def optimal_policy(env: Task, gamma: float | None = None) -> PerStateAction:
     """Find an optimal policy, by policy iteration from the uniform one.
 
     Args:
         env: A finite task.
-        gamma: The discount.
+        gamma: The discount. By default, the task's own.
 
     Returns:
         Probabilities [states, actions].
@@ -89,7 +90,7 @@ def optimal_policy(env: Task, gamma: float = 1.0) -> PerStateAction:
     Raises:
         InputError: If policy iteration does not converge.
     """
-    tables, gamma = convert_to_tables(env), min(gamma, MAX_DISCOUNT)
+    tables, gamma = convert_to_tables(env), min(get_discount(env, gamma), MAX_DISCOUNT)
     policy, max_iteration_count = tables.uniform_policy(), 10 * tables.states + 100
     for _ in range(max_iteration_count):
         values = policy_values(tables, policy, gamma)
@@ -103,12 +104,12 @@ def optimal_policy(env: Task, gamma: float = 1.0) -> PerStateAction:
 
 
 @display_as_table("Optimal state values")
-def optimal_values(env: Task, gamma: float = 1.0) -> StateValues:
+def optimal_values(env: Task, gamma: float | None = None) -> StateValues:
     """Compute the optimal state values v*.
 
     Args:
         env: A finite task.
-        gamma: The discount.
+        gamma: The discount. By default, the task's own.
 
     Returns:
         The values [states].
@@ -121,7 +122,7 @@ def optimal_return(env: Task, gamma: float = 1.0, max_episode_steps: int | None 
 
     Args:
         env: A finite task.
-        gamma: The discount.
+        gamma: The discount. By default there is none, as in the scores.
         max_episode_steps: A time limit, under which the policy may depend on the number of steps
             that remain. The task's own limit is not applied by default.
 

@@ -84,3 +84,26 @@ def test_a_run_records_its_exact_greedy_return_and_error():
     assert best == pytest.approx(exact.optimal_return(env), abs=1e-3)
     assert always_left == pytest.approx(-777, abs=0.1)
     assert results.scores("mean_error")[0, 0] < 1e-5 < results.scores("mean_error")[1, 0]
+
+
+class Cycle(js.FiniteTask):
+    """Action 0 pays 1 and continues. Action 1 pays 20 and terminates."""
+
+    gamma = 0.9
+
+    def build(self):
+        return js.tabulate(successor=[[[0], [0]]], reward=[[1], [20]], terminal=[[0], [1]], start=0)
+
+
+def test_solutions_default_to_the_tasks_discount_but_returns_do_not():
+    env, stay = Cycle(), [1, 0]
+    assert_allclose(exact.policy_values(env, stay), [10])
+    assert_allclose(exact.optimal_policy(env), [[0, 1]])
+    assert_allclose(exact.action_values(env, exact.optimal_values(env)), [[19, 20]])
+    assert_allclose(exact.follow_on(env, stay, stay), [10])
+    assert_allclose(exact.expected_update(env, np.eye(1), stay, stay).fixed_point, [10])
+    assert_allclose(exact.policy_values(env, stay, gamma=0), [1])
+    assert exact.optimal_values(env, gamma=1) == exact.optimal_return(env) == np.inf
+    assert exact.optimal_return(env, max_episode_steps=5) == 24
+    with pytest.raises(js.InputError, match="gamma should be from 0 to 1, not 99"):
+        exact.optimal_values(env, 99)
