@@ -1,43 +1,42 @@
 """Running normalization of a network's inputs and of rewards (Elsayed et al. 2024)."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax.numpy as jnp
 from jax import Array, lax
 from jaxtyping import Float
 
-from jaxsigma.numerics import select
+from jaxsigma.numerics import CompensatedSum, select
 from jaxsigma.step import RunContext, Step
-from jaxsigma.types import Flag, Index, Scalar
+from jaxsigma.types import Flag, Index
 
 VARIANCE_FLOOR = 1e-8
 
 
 class RunningMoments(NamedTuple):
-    """A mean and a variance, by Welford's method."""
+    """A mean and a variance by Welford's method, whose increments plain float32 would round off."""
 
     sample_count: Index
-    mean: Float[Array, "..."]
-    variance: Float[Array, "..."]
+    mean: CompensatedSum
+    variance: CompensatedSum
 
     @classmethod
     def create(cls, *shape: int) -> RunningMoments:
-        zeros = jnp.zeros(shape, jnp.float32)
-        return cls(jnp.int32(0), zeros, zeros)
+        return cls(jnp.int32(0), CompensatedSum.create(shape), CompensatedSum.create(shape))
 
     def add_sample(self, sample: Float[Array, "..."], applies: Flag) -> RunningMoments:
-        count, deviation = self.sample_count + 1, sample - self.mean
+        count, deviation = self.sample_count + 1, sample - self.mean.high - self.mean.low
         weight = 1 / count.astype(jnp.float32)
-        variance = (1 - weight) * (self.variance + weight * deviation**2)
-        return select(
-            applies, RunningMoments(count, self.mean + weight * deviation, variance), self
-        )
+        mean = self.mean.add_exactly(weight * deviation)
+        excess = (1 - weight) * deviation**2 - self.variance.high
+        variance = self.variance.add_exactly(weight * excess)
+        return select(applies, RunningMoments(count, mean, variance), self)
 
     @property
     def scale(self) -> Float[Array, "..."]:
         """1 over the deviation, or 1 while the samples have not varied."""
-        has_varied = self.variance > 0
-        return jnp.where(has_varied, lax.rsqrt(self.variance + VARIANCE_FLOOR), 1.0)
+        variance = self.variance.high
+        return jnp.where(variance > 0, lax.rsqrt(variance + VARIANCE_FLOOR), 1.0)
 
 
 class Normalizer(NamedTuple):
@@ -46,29 +45,30 @@ class Normalizer(NamedTuple):
     inputs: RunningMoments | None = None
     #: The moments of u ← γ·u + r, and u itself.
     returns: RunningMoments | None = None
-    discounted_sum: Scalar | None = None
+    discounted_sum: CompensatedSum | None = None
 
     @classmethod
     def create(cls, task: RunContext, for_inputs: bool, for_rewards: bool) -> Normalizer:
         inputs = RunningMoments.create(task.basis.size) if for_inputs else None
-        return cls(inputs, RunningMoments.create(), jnp.float32(0)) if for_rewards else cls(inputs)
+        rewards = (RunningMoments.create(), CompensatedSum.create()) if for_rewards else ()
+        return cls(inputs, *rewards)
 
     def add_step(self, task: RunContext, step: Step) -> Normalizer:
-        inputs, returns = self.inputs, self.returns
-        total: Any = self.discounted_sum
+        inputs, returns, total = self
         if inputs is not None:
             vector = task.basis.get_vector(task.encode(step.observation))
             inputs = inputs.add_sample(vector, step.first | step.moved)
-        if returns is not None:
-            total = jnp.where(step.first, 0, task.gamma * total + step.reward)
-            returns = returns.add_sample(total, step.moved)
+        if returns is not None and total is not None:
+            total = CompensatedSum(task.gamma * total.high, task.gamma * total.low)
+            total = select(step.first, CompensatedSum.create(), total.add_exactly(step.reward))
+            returns = returns.add_sample(total.high, step.moved)
         return Normalizer(inputs, returns, total)
 
     def adapt_context(self, task: RunContext) -> RunContext:
         """Return `task` with a network that standardizes its input."""
         if self.inputs is None:
             return task
-        basis = task.basis.replace(offset=self.inputs.mean, scale=self.inputs.scale)
+        basis = task.basis.replace(offset=self.inputs.mean.high, scale=self.inputs.scale)
         return task._replace(basis=basis)
 
     def adapt_step(self, step: Step) -> Step:
