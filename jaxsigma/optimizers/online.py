@@ -1,6 +1,6 @@
 """Optimizers that adapt the step size from each TD error δ, trace e and feature vector x."""
 
-from typing import Annotated, Any, ClassVar, NamedTuple
+from typing import Annotated, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -8,7 +8,7 @@ from annotated_types import Interval
 
 from jaxsigma.numerics import add_scaled
 from jaxsigma.optimizers.base import Optimizer, TDSignal
-from jaxsigma.types import FLOAT32_MAX, NonNegative, Positive, Tree
+from jaxsigma.types import FLOAT32_MAX, NonNegative, Positive, Scalar, Tree
 
 
 class ObGD(Optimizer, name="obgd"):
@@ -23,7 +23,7 @@ class ObGD(Optimizer, name="obgd"):
     needs_td_error: ClassVar[bool] = True
 
     def apply_td_update(
-        self, state: Tree, parameters: Tree, signal: TDSignal, step_size: Any
+        self, state: Tree, parameters: Tree, signal: TDSignal, step_size: Scalar
     ) -> tuple[Tree, Tree]:
         norm = sum(jnp.abs(leaf).sum() for leaf in jax.tree.leaves(signal.trace))
         bound = step_size * self.kappa * jnp.maximum(jnp.abs(signal.error), 1) * norm
@@ -57,14 +57,14 @@ class IDBD(Optimizer, name="idbd"):
         return MetaState(jnp.ones_like(parameters), jnp.zeros_like(parameters))
 
     def apply_td_update(
-        self, state: MetaState, parameters: Tree, signal: TDSignal, step_size: Any
+        self, state: MetaState, parameters: Tree, signal: TDSignal, step_size: Scalar
     ) -> tuple[Tree, MetaState]:
         state, (delta, e, x) = self.adapt_gains(state, signal, step_size), signal
         alpha = step_size * state.gain
         h = state.h * jnp.maximum(0, 1 - alpha * x * e) + alpha * delta * e
         return parameters + alpha * delta * e, state._replace(h=h)
 
-    def adapt_gains(self, state: MetaState, signal: TDSignal, step_size: Any) -> MetaState:
+    def adapt_gains(self, state: MetaState, signal: TDSignal, step_size: Scalar) -> MetaState:
         correlation = signal.error * signal.gradient * state.h
         return state._replace(gain=state.gain * jnp.exp(self.meta_step_size * correlation))
 
@@ -77,7 +77,7 @@ class Autostep(IDBD, name="autostep"):
     def create_state(self, parameters: Tree) -> MetaState:
         return super().create_state(parameters)._replace(normalizer=jnp.zeros_like(parameters))
 
-    def adapt_gains(self, state: MetaState, signal: TDSignal, step_size: Any) -> MetaState:
+    def adapt_gains(self, state: MetaState, signal: TDSignal, step_size: Scalar) -> MetaState:
         delta, e, x = signal
         correlation, usage, v = delta * x * state.h, step_size * jnp.abs(x * e), state.normalizer
         v = jnp.maximum(

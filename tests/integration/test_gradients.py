@@ -6,6 +6,7 @@ The policies are fixed, so a setting changes no action, and a run's score is smo
 import jax
 import jax.numpy as jnp
 import numpy as np
+import optax
 import pytest
 from numpy.testing import assert_allclose
 
@@ -18,10 +19,12 @@ WALK = {"env": js.RandomWalk(states=5), "steps": 200, "record_every": 7}
 ERRORS = WALK | {"record": ["error"], "gamma": 0.9}
 CAR = {"env": "mountain_car", "features": js.TileCoding(tilings=4, tiles=4), "steps": 150}
 UNIFORM = {"target": "uniform", "alpha": 0.2}
+CLIPPED_ADAMW = optax.chain(optax.clip_by_global_norm(1.0), optax.adamw(1.0))
 
 #: For each case: the learner as a function of one number, its value, the settings and the score.
 CASES = {
     "td_alpha": (lambda x: js.TD(alpha=x), 0.2, WALK, "mean_error"),
+    "optax_adam": (lambda x: js.TD(alpha=x, optimizer=optax.adam(1.0)), 0.02, WALK, "mean_error"),
     "sigma_with_traces": (
         lambda x: js.QSigma(sigma=x, lambda_=0.8, **UNIFORM),
         0.5,
@@ -44,6 +47,7 @@ CASES = {
         "mean_error",
     ),
     "adam": (lambda x: js.TD(alpha=x, optimizer="adam"), 0.02, WALK, "mean_error"),
+    "optax_chain": (lambda x: js.TD(alpha=x, optimizer=CLIPPED_ADAMW), 0.02, WALK, "mean_error"),
     "episodes": (
         lambda x: js.TD(alpha=x),
         0.2,
@@ -60,7 +64,7 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize("case", ["td_alpha", *slow(*list(CASES)[1:])])
+@pytest.mark.parametrize("case", [*list(CASES)[:2], *slow(*list(CASES)[2:])])
 def test_gradients_match_central_differences(case):
     create_learner, value, settings, score = CASES[case]
 
@@ -74,6 +78,14 @@ def test_gradients_match_central_differences(case):
     differences = (scores[:, 2] - scores[:, 0]) / (2 * offset)
     assert abs(differences).min() > 1e-3
     assert_allclose(gradients[:, 1], differences, rtol=0.01)
+
+
+def test_a_derivative_by_a_number_inside_optax_is_refused():
+    def compute_error(rate):
+        return js.prepare(js.TD(optimizer=optax.adam(rate)), **WALK).run().get_score("mean_error")
+
+    with pytest.raises(js.InputError, match="inside an optax transformation: use alpha"):
+        jax.grad(compute_error)(0.02)
 
 
 def test_a_mean_over_runs_has_a_gradient_for_each_number():

@@ -1,5 +1,6 @@
 """Each optimizer against its equations in float64, on supervised transitions."""
 
+import jax
 import numpy as np
 import optax
 import pytest
@@ -97,3 +98,29 @@ def test_adagrad_gives_the_published_errors_on_the_five_state_walk():
     results = js.Experiment.bundled("studies/adagrad").run()
     errors = results.scores("mean_projected_bellman_error").mean(1)
     assert_allclose(errors.reshape(3, 3), published, atol=0.002)
+
+
+@pytest.mark.parametrize(
+    "optimizer",
+    [
+        optax.lbfgs(),
+        optax.polyak_sgd(),
+        optax.lookahead(optax.sgd(0.1), 5, 0.5),
+        optax.chain(optax.adam(0.1), optax.contrib.reduce_on_plateau()),
+        optax.contrib.momo(),
+    ],
+    ids=["lbfgs", "polyak_sgd", "lookahead", "reduce_on_plateau", "momo"],
+)
+def test_a_transformation_that_needs_more_than_gradients_is_refused(optimizer):
+    with pytest.raises(js.InputError, match=r"must run as update\(gradients, state, params\)"):
+        run(js.Sarsa(optimizer=optimizer), env="cliff_walking", steps=1, runs=1)
+
+
+def test_differentiating_leaves_a_weight_with_no_gradient_unchanged():
+    optimizer = js.Sarsa(optimizer=optax.sign_sgd(1.0)).optimizer
+    w = np.ones(2, np.float32)
+
+    def update(alpha):
+        return optimizer.apply_direction(optimizer.create_state(w), w, np.float32([0, 3]), alpha)[0]
+
+    assert_allclose(jax.jit(lambda: jax.jvp(update, (0.5,), (1.0,))[0])(), [1, 1.5])
