@@ -1,7 +1,7 @@
 """What a network provides."""
 
 import abc
-import math
+from itertools import zip_longest
 from typing import Annotated, Any, Self
 
 import jax
@@ -11,8 +11,9 @@ from jaxtyping import Float
 
 from jaxsigma.components.base import Component
 from jaxsigma.components.description import CustomCode, describe_code
+from jaxsigma.components.fields import derived
 from jaxsigma.errors import InputError
-from jaxsigma.networks.adapters import adapt_module
+from jaxsigma.networks.adapters import Parts, is_network, split_network
 from jaxsigma.random import Noise
 from jaxsigma.types import MAX_RUN_BYTES, STATIC, PerAction, Tree
 
@@ -26,9 +27,9 @@ class Network(Component):
 
     @classmethod
     def convert_shorthand(cls, value: Any) -> Any:
-        if isinstance(value, Component) or (adapted := adapt_module(value)) is None:
+        if isinstance(value, Component) or not is_network(value):
             return value
-        return CustomNetwork(code=CustomCode(adapted, describe_code(value)))
+        return CustomNetwork(code=CustomCode(value, describe_code(value)))
 
     @abc.abstractmethod
     def create_parameters(self, noise: Noise, input_size: int, output_size: int) -> Tree:
@@ -43,23 +44,35 @@ class Network(Component):
         """Whether the outputs are linear in the parameters."""
         return False
 
+    def sample_constants(self, noise: Noise) -> Self:
+        """Return the network of the run that starts with `noise`, with its untrained arrays."""
+        return self
+
     def bind(self, input_size: int, output_size: int) -> Self:
         """Return the runtime form. Raise `InputError` if the sizes do not fit the task."""
         network, x = self.to_runtime(), jax.ShapeDtypeStruct((input_size,), jnp.float32)
-        parameters = jax.eval_shape(
-            lambda: network.create_parameters(Noise.of(0), input_size, output_size)
-        )
-        count = sum(math.prod(leaf.shape) for leaf in jax.tree.leaves(parameters))
+
+        def initialize_and_apply(x: Float[Array, " features"]) -> tuple[Tree, Array]:
+            parameters = network.create_parameters(Noise.of(0), input_size, output_size)
+            return parameters, network.apply(parameters, x)
+
+        try:
+            parameters, outputs = jax.eval_shape(initialize_and_apply, x)
+        except Exception as error:  # each library has its own exception classes
+            raise InputError(
+                f"network cannot take its input, one unbatched observation of shape {x.shape} with"
+                f" no other argument, key or mutable state: {type(error).__name__}: {error}"
+            ) from error
+        count = sum(leaf.size for leaf in jax.tree.leaves(parameters))
         if not 0 < 4 * count <= MAX_RUN_BYTES:
             raise InputError(
                 f"network has {count:,} parameters; it needs 1 to {MAX_RUN_BYTES // 4:,}"
             )
-        try:
-            shape = jax.eval_shape(lambda w, x: network.apply(w, x), parameters, x).shape
-        except TypeError as error:
-            raise InputError(f"network cannot take an input of shape {x.shape}: {error}") from error
-        if shape != (output_size,):
-            raise InputError(f"network's output has shape {shape}, but must have {(output_size,)}")
+        if outputs.shape != (output_size,):
+            raise InputError(
+                f"network's output has shape {outputs.shape}, but must have {(output_size,)}"
+                " for one unbatched observation"
+            )
         return network
 
 
@@ -67,11 +80,38 @@ class CustomNetwork(Network):
     """A network from another library."""
 
     code: Annotated[Any, STATIC]
+    input_size: Annotated[int, STATIC] = derived(0)
+    #: The data of the run's key, and the untrained arrays that the network draws from that key.
+    sampled: Tree = derived(None)
+
+    def bind(self, input_size: int, output_size: int) -> Self:
+        return super().bind(input_size, output_size).to_runtime(input_size=input_size)
 
     def create_parameters(self, noise: Noise, input_size: int, output_size: int) -> Tree:
-        return self.code.functions.init(
-            noise.jax_key("network"), jnp.zeros(input_size, jnp.float32)
-        )
+        parameters = self._split(noise.jax_key("network"), input_size).parameters
+        if any(map(jnp.iscomplexobj, jax.tree.leaves(parameters))):
+            raise InputError("its parameters are complex, and only real ones can be trained")
+        return jax.tree.map(lambda leaf: jnp.asarray(leaf, jnp.float32), parameters)
+
+    def sample_constants(self, noise: Noise) -> Self:
+        key = noise.jax_key("network")
+        constants = jax.tree.leaves(self._split(key, self.input_size).constants)
+        # A run's state holds no typed keys, so `apply` derives those again.
+        arrays = [None if _is_key(leaf) else jnp.asarray(leaf) for leaf in constants]
+        return self.to_runtime(sampled=(jax.random.key_data(key), arrays))
 
     def apply(self, parameters: Tree, x: Float[Array, " features"]) -> PerAction:
-        return jnp.atleast_1d(self.code.functions.apply(parameters, x))
+        key_data, arrays = self.sampled or (jnp.zeros(2, jnp.uint32), [])
+        # The compiler removes this initialization, except for arrays that a closure holds.
+        parts = self._split(jax.random.wrap_key_data(key_data, impl="threefry2x32"), len(x))
+        leaves, structure = jax.tree.flatten(parts.constants)
+        constants = [leaf if a is None else a for leaf, a in zip_longest(leaves, arrays)]
+        outputs = parts.apply(parameters, jax.tree.unflatten(structure, constants), x)
+        return jnp.atleast_1d(outputs).astype(jnp.float32)
+
+    def _split(self, key: Array, input_size: int) -> Parts:
+        return split_network(self.code.functions, key, jnp.zeros(input_size, jnp.float32))
+
+
+def _is_key(leaf: Array) -> bool:
+    return jnp.issubdtype(jnp.result_type(leaf), jax.dtypes.prng_key)
