@@ -37,4 +37,5 @@ $(VENV)/.installed: pyproject.toml | $(BIN)/python
 
 $(VENV)/.dev-installed: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	$(BIN)/python -m pip install --quiet --no-deps "gymnax>=1.1"  # its bounds would downgrade JAX
 	touch $@ $(VENV)/.installed

@@ -3,7 +3,6 @@
 import copy
 import dataclasses
 import functools
-import math
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
@@ -17,7 +16,17 @@ from jaxtyping import Float
 from jaxsigma.components.description import describe
 from jaxsigma.components.validation import Converter, convert_finite_array
 from jaxsigma.envs.base import Bounds, Environment, Outcome
+from jaxsigma.envs.gymnax_interface import (
+    Transition,
+    call_step,
+    call_step_env,
+    check_truncation,
+    flatten_observation,
+    is_wrapped,
+    read_bounds,
+)
 from jaxsigma.errors import InputError
+from jaxsigma.numerics import select
 from jaxsigma.random import Noise
 from jaxsigma.types import ARRAY, STATIC, Flag, Index, Observation, Tree
 
@@ -62,22 +71,58 @@ def _convert_to_data(value: Any) -> Any:
     return f"<{type(value).__qualname__}>"
 
 
+def _describe_env(env: Any) -> str:
+    """Return the class and public attributes. gymnax's wrappers hold private ones, so add those."""
+    attributes = getattr(env, "__dict__", {})
+    is_wrapper = any(map(is_gymnax_environment, attributes.values()))
+    arguments = (
+        f"{name}={_describe_env(item) if is_gymnax_environment(item) else _convert_to_data(item)}"
+        for name, item in attributes.items()
+        if is_wrapper or not name.startswith("_")
+    )
+    return f"{type(env).__qualname__}({', '.join(arguments)})"
+
+
+@dataclasses.dataclass
+class _PickledEnvironment:
+    """Unpickles as `env`. By default, a wrapper's `__getattr__` would recurse without end."""
+
+    env: Any
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        attributes = {
+            name: _PickledEnvironment(item) if is_gymnax_environment(item) else item
+            for name, item in vars(self.env).items()
+        }
+        return _create_object, (type(self.env), attributes)
+
+
+def _create_object(cls: type, attributes: dict[str, Any]) -> object:
+    instance: object = object.__new__(cls)
+    vars(instance).update(attributes)
+    return instance
+
+
 class _Dynamics:
     """A gymnax environment as a function, so that it is treated as a user's code."""
 
     def __init__(self, env: Any) -> None:
-        self.env, self.__module__ = env, type(env).__module__
-        public = (item for item in getattr(env, "__dict__", {}).items() if item[0][0] != "_")
-        arguments = ", ".join(f"{name}={_convert_to_data(value)}" for name, value in public)
-        self.__qualname__ = f"{type(env).__qualname__}({arguments})"
+        self.env, self.__module__, self.__qualname__ = env, type(env).__module__, _describe_env(env)
+        self.is_wrapped = is_wrapped(env)
         # Unlike the object's identity, this survives pickling, so a worker compiles once.
         self._identity = id(env), self.__qualname__
 
-    def __call__(self, key: Array, state: Tree, action: Index, params: Any) -> tuple[Any, ...]:
-        result = self.env.step_env(key, state, action, params)
-        if not isinstance(result, tuple) or len(result) != 5:
-            raise InputError("step_env must return (observation, state, reward, terminated, info)")
-        return result
+    def __call__(self, key: Array, state: Tree, action: Index, params: Any) -> Transition:
+        if self.is_wrapped:
+            return call_step(self.env, key, state, action, params)
+        return call_step_env(self.env, key, state, action, params)
+
+    def reset(self, key: Array, params: Any) -> tuple[Tree, Tree]:
+        return (self.env.reset if self.is_wrapped else self.env.reset_env)(key, params)
+
+    def __getstate__(self) -> dict[str, Any]:
+        is_proxy = hasattr(type(self.env), "__getattr__")
+        return vars(self) | {"env": _PickledEnvironment(self.env) if is_proxy else self.env}
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, _Dynamics) and other._identity == self._identity
@@ -117,18 +162,23 @@ def _convert_bound(value: Any) -> tuple[float, ...] | None:
 
 
 class GymnaxState(NamedTuple):
-    """The wrapped environment's state, its last observation, and the episode's step count."""
+    """The environment's state, its last observation, and the episode's step count."""
 
     env: Tree
     observation: Float[Array, " dimensions"]
     step_count: Index
+    #: A wrapper's last transition, which starts the next episode if it `has_reset`.
+    last: Transition | None = None
+    #: Whether a wrapper's `final_observation` agreed with its observation, when last comparable.
+    is_consistent: Flag | None = None
 
 
 class Gymnax(Environment):
     """An environment with gymnax's `reset_env` and `step_env`, and a discrete action space.
 
-    Observations are flattened. `params.max_steps_in_episode` is the default time limit, and
-    reaching it truncates an episode even if `step_env` reports a termination for it.
+    A wrapper's own `reset` and `step` are called instead. Observations are flattened.
+    `params.max_steps_in_episode` is the default time limit, and reaching it truncates an episode
+    even if `step_env` reports a termination for it.
 
     Attributes:
         env: The environment object.
@@ -156,6 +206,7 @@ class Gymnax(Environment):
     def validate(self) -> None:
         if self.actions < 1:
             raise InputError(f"{self.env} needs a discrete action space")
+        check_truncation(self.env.env, self._params, self.get_time_limit())
         low, high = self.get_feature_bounds()
         if not len(low) == len(high) == self.dimensions or not all(np.less(low, high)):
             raise InputError(
@@ -189,44 +240,50 @@ class Gymnax(Environment):
         return int(limit) if limit is not None and limit < NO_TIME_LIMIT else None
 
     def reset(self, noise: Noise) -> GymnaxState:
-        key = noise.jax_key("start")
-        observation, state = self.env.env.reset_env(key, self._params)
-        state = jax.tree.map(jnp.asarray, state)
+        key, zero = noise.jax_key("start"), jnp.int32(0)
+        observation, env = self.env.reset(key, self._params)
+        env = jax.tree.map(jnp.asarray, env)
         # A loop's state must keep its dtypes, but `reset_env` often writes 0 for 0.0.
-        stepped = jax.eval_shape(lambda: self.env(key, state, jnp.int32(0), self._params)[1])
-        state = jax.tree.map(lambda leaf, like: jnp.asarray(leaf, like.dtype), state, stepped)
-        return GymnaxState(state, jnp.asarray(observation, jnp.float32).ravel(), jnp.int32(0))
+        shapes = jax.eval_shape(lambda: self.env(key, env, zero, self._params))
+        env = jax.tree.map(lambda leaf, like: jnp.asarray(leaf, like.dtype), env, shapes.env)
+        state = GymnaxState(env, flatten_observation(observation), zero)
+        if not self.env.is_wrapped:
+            return state
+        last = jax.tree.map(jnp.zeros_like, shapes._replace(env=env))
+        return state._replace(last=last, is_consistent=jnp.bool_(False))
+
+    def reset_episode(self, state: GymnaxState, noise: Noise) -> GymnaxState:
+        """Continue from a wrapper's own reset, so that its state carries over between episodes."""
+        start, last = self.reset(noise), state.last
+        if last is None:
+            return start
+        start = start._replace(is_consistent=state.is_consistent)
+        continued = start._replace(env=last.env, observation=last.observation)
+        return select(last.has_reset, continued, start)
 
     def observe(self, state: GymnaxState) -> Observation:
         return state.observation
 
     def step(self, state: GymnaxState, action: Index, noise: Noise) -> Outcome:
         key, step_count = noise.jax_key("outcome"), state.step_count + 1
-
-        def take_step(params: Any) -> Outcome:
-            observation, env, reward, terminal, _ = self.env(key, state.env, action, params)
-            return Outcome(
-                GymnaxState(env, jnp.asarray(observation, jnp.float32).ravel(), step_count),
-                jnp.asarray(reward, jnp.float32).reshape(()),
-                jnp.asarray(terminal, bool).reshape(()),
-            )
-
-        outcome, limit = take_step(self._params), self.get_time_limit()
-        if limit is None:
-            return outcome
-
-        # Before gymnax 1.0 the flag includes time-outs, and some tasks pay nothing after one.
-        # Observations and rewards may depend on the limit, so it is lifted only once it is reached.
-        def repeat_without_limit() -> tuple[Array, Flag | bool]:
-            _, reward, terminal = take_step(
-                _replace_attributes(self._params, {TIME_LIMIT_NAME: NO_TIME_LIMIT})
-            )
-            return jnp.where(step_count > limit, reward, outcome.reward), terminal
-
-        is_at_limit = step_count >= limit
-        return Outcome(
-            outcome.state, *lax.cond(is_at_limit, repeat_without_limit, lambda: outcome[1:])
-        )
+        result = unlimited = self.env(key, state.env, action, self._params)
+        reward = result.reward
+        if (limit := self.get_time_limit()) is not None:
+            # At the limit, a wrapper resets, and gymnax before 1.0 reports a termination.
+            # Observations and rewards may depend on the limit, so it is lifted only once reached.
+            params = _replace_attributes(self._params, {TIME_LIMIT_NAME: NO_TIME_LIMIT})
+            repeat = functools.partial(self.env, key, state.env, action, params)
+            unlimited = lax.cond(step_count >= limit, repeat, lambda: result)
+            reward = jnp.where(step_count > limit, unlimited.reward, reward)
+        if state.is_consistent is None:
+            state = GymnaxState(result.env, result.observation, step_count)
+        else:
+            # A wrapper that changes the observation may leave `final_observation` unchanged.
+            is_equal = jnp.array_equal(unlimited.final_observation, unlimited.observation)
+            is_consistent = jnp.where(unlimited.has_reset, state.is_consistent, is_equal)
+            observation = jnp.where(is_consistent, result.final_observation, unlimited.observation)
+            state = GymnaxState(unlimited.env, observation, step_count, result, is_consistent)
+        return Outcome(state, reward, unlimited.terminal)
 
     @property
     def _params(self) -> Any:
@@ -235,12 +292,7 @@ class Gymnax(Environment):
     @functools.cached_property
     def _observation_bounds(self) -> Bounds:
         env, params = self.env.env, self._params
-        shape = jax.eval_shape(
-            lambda: jnp.asarray(env.reset_env(jax.random.key(0), params)[0])
-        ).shape
+        shapes = jax.eval_shape(lambda: self.env.reset(jax.random.key(0), params)[0])
         with jax.ensure_compile_time_eval():
             space = env.observation_space(params) if hasattr(env, "observation_space") else None
-        top = getattr(space, "n", math.inf) - 1  # a Discrete space has `n` in place of bounds
-        bounds = getattr(space, "low", 0 if top < math.inf else -top), getattr(space, "high", top)
-        low, high = (np.broadcast_to(np.asarray(b, float), shape).ravel().tolist() for b in bounds)
-        return tuple(low), tuple(high)
+        return read_bounds(space, shapes)
