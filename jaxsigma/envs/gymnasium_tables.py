@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from jaxsigma.envs.base import Environment
 from jaxsigma.envs.tables import TabularMDP
 from jaxsigma.envs.tabulation import check_size, tabulate
 from jaxsigma.errors import InputError
@@ -54,18 +55,27 @@ def get_time_limit(env: Any) -> int | None:
     return min(limits, default=None)
 
 
+def suggest_replacement(name: str) -> str:
+    """Return what to use in place of the Gymnasium task `name`, which has no transition table."""
+    for built_in in Environment.registry:
+        if built_in.replace("_", "") == name.lower():
+            return f'Use the built-in task, env = "{built_in}"'
+    return "A task without a table P must be written in JAX, as a js.Environment or for gymnax"
+
+
 def read_tables(env: Any) -> TabularMDP:
     """Return the tables of `env`, from its `P` and `initial_state_distrib`."""
     from gymnasium.spaces import Discrete
 
     task = env.unwrapped
     name = type(task).__name__
+    advice = suggest_replacement(name.removesuffix("Env"))
     for space in (task.observation_space, task.action_space):
         if not isinstance(space, Discrete) or space.start != 0:
-            raise InputError(f"{name} is not tabular: {space} is not a Discrete space from 0")
+            raise InputError(f"{name} is not tabular: {space} is not Discrete from 0. {advice}")
     for attribute in ("P", "initial_state_distrib"):
         if not hasattr(task, attribute):
-            raise InputError(f"{name} is not tabular: it has no attribute {attribute}")
+            raise InputError(f"{name} is not tabular: it has no attribute {attribute}. {advice}")
     # Sampling could miss this at a small `fickle_probability`.
     if getattr(task, "fickle_passenger", False) and getattr(task, "fickle_probability", 1) > 0:
         raise InputError(

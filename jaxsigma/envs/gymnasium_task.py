@@ -10,7 +10,12 @@ import numpy as np
 from jaxsigma.components.description import describe
 from jaxsigma.components.validation import Converter, validate_type
 from jaxsigma.envs.finite import FiniteTask, TabulatedTask
-from jaxsigma.envs.gymnasium_tables import check_tables, get_time_limit, read_tables
+from jaxsigma.envs.gymnasium_tables import (
+    check_tables,
+    get_time_limit,
+    read_tables,
+    suggest_replacement,
+)
 from jaxsigma.envs.tables import TabularMDP
 from jaxsigma.errors import InputError, create_unknown_name_error
 from jaxsigma.types import STATIC, Real
@@ -82,7 +87,7 @@ class Gymnasium(FiniteTask, name="gymnasium"):
         if self.id not in classes:
             raise InputError(
                 f"id {self.id!r} is not one of the tabular tasks: {', '.join(classes)}."
-                " In Python, env= also takes the object that gymnasium.make returns"
+                f" {suggest_replacement(self.id.partition('-')[0])}"
             )
         kwargs = _convert_kwargs(self.kwargs) or {}
         if self.is_slippery is not None:
@@ -105,7 +110,7 @@ class Gymnasium(FiniteTask, name="gymnasium"):
 
 def convert_gymnasium(env: Any) -> FiniteTask:
     """Convert a Gymnasium object to a task: by id if that reproduces it, else by its tables."""
-    time_limit, tables = get_time_limit(env), read_tables(env)
+    tables, time_limit = read_tables(env), get_time_limit(env)
     task = env.unwrapped
     if task.spec is not None and _find_tabular_classes().get(task.spec.id) is type(task):
         spec = _import_gymnasium().spec(task.spec.id)

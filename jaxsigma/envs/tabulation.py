@@ -58,7 +58,8 @@ def tabulate(
         coordinates: Each state's location [states, dimensions], for features such as tiles. By
             default the states lie on a line.
         reward_sd: The standard deviation [states, actions] of normal noise on the reward.
-        available: The mask [states, actions] of available actions.
+        available: The mask [states, actions] of available actions. A state needs none if only
+            terminal outcomes enter it.
 
     Returns:
         The tables, which can be passed as `env=` or returned from `FiniteTask.build`.
@@ -72,18 +73,31 @@ def tabulate(
     successor, probability, reward, terminal = (np.broadcast_to(each, shape) for each in arrays)
     states = shape[0]
 
-    is_empty = ~probability.any(-1)
-    if available is not None or is_empty.any():
+    if np.ndim(start) == 0:
+        if start not in range(states):
+            raise InputError(f"the start state is {start:g}, but the states are 0 to {states - 1}")
+        start = np.arange(states) == start
+    start = np.asarray(start, float)
+    if start.shape != (states,):
+        raise InputError(f"the start distribution has shape {start.shape}, not ({states},)")
+    check_distributions(start, "the start probabilities", ())
+
+    if available is not None or not probability.any(-1).all():
         given = True if available is None else available
-        available = _broadcast_to_pairs("available", given, shape).astype(bool) & ~is_empty
-        for state in np.flatnonzero(~available.any(1))[:1]:
+        available = (_broadcast_to_pairs("available", given, shape) != 0) & probability.any(-1)
+        is_unused, has_no_action = ~available[..., None], ~available.any(1)
+        continuing = successor[~is_unused & (probability > 0) & (terminal == 0)]
+        is_visited = (start > 0) | np.isin(np.arange(states), continuing)
+        for state in np.flatnonzero(has_no_action & is_visited)[:1]:
             raise InputError(
                 f"state {state} has no available action: make it terminal, or give it transitions"
             )
-        # An unavailable action is never taken, but its row must be a distribution.
-        probability = np.where(is_empty[..., None], np.arange(shape[2]) == 0, probability)
-        successor = np.where(is_empty[..., None], np.arange(states)[:, None, None], successor)
-        reward, terminal = (np.where(is_empty[..., None], 0, each) for each in (reward, terminal))
+        # Every row must be a distribution, and policies need an action even in a terminal state.
+        probability = np.where(is_unused, np.arange(shape[2]) == 0, probability)
+        successor = np.where(is_unused, np.arange(states)[:, None, None], successor)
+        reward = np.where(is_unused, 0, reward)
+        terminal = np.where(is_unused, has_no_action[:, None, None], terminal)
+        available = available | has_no_action[:, None]
     check_distributions(probability, "the transition probabilities", ("state", "action"))
     is_state = (successor >= 0) & (successor < states) & (successor == successor.round())
     for state, action, outcome in np.argwhere(~is_state)[:1]:
@@ -100,14 +114,6 @@ def tabulate(
     reward = np.where(is_finite, reward, 0)
     if reward_sd is not None:
         reward_sd = _broadcast_to_pairs("reward_sd", reward_sd, shape)
-    if np.ndim(start) == 0:
-        if start not in range(states):
-            raise InputError(f"the start state is {start:g}, but the states are 0 to {states - 1}")
-        start = np.arange(states) == start
-    start = np.asarray(start, float)
-    if start.shape != (states,):
-        raise InputError(f"the start distribution has shape {start.shape}, not ({states},)")
-    check_distributions(start, "the start probabilities", ())
 
     # Sorted by decreasing probability, so that trailing outcomes of probability 0 can be dropped.
     order = np.argsort(-probability, -1, kind="stable")[..., : (probability > 0).sum(-1).max()]

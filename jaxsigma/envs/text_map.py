@@ -13,6 +13,9 @@ type Rows = list[list[str]]
 #: The symbol of a cell that is written as a space, or as an empty field.
 SPACE = " "
 _FLOAT = re.compile(r"-?\d+(\.\d+|(\.\d+)?[eE][-+]\d+)(?![\deE])")
+_NUMBER = re.compile(rf"{_FLOAT.pattern}|-?\d+")
+#: The first line with which a CSV file names its delimiter for Excel.
+_SEPARATOR_LINE = re.compile(r'"?sep=(.)"?\r?\n')
 _DISAMBIGUATION_HINT = (
     'Draw floor as "." and put a space between all cells or none,'
     ' or set legend = { " " = "floor" } to read every space as a cell'
@@ -31,11 +34,14 @@ def split_cells(text: str, symbols: Collection[str], get_kind: Callable[[str], s
         InputError: If the map is empty, ragged or ambiguous.
     """
     # Text copied from a web page has no-break spaces.
-    text = _convert_floats(text.removeprefix("\ufeff").replace("\xa0", SPACE))
+    text, delimiter = text.removeprefix("\ufeff").replace("\xa0", SPACE), None
+    if declaration := _SEPARATOR_LINE.match(text):
+        text, delimiter = text[declaration.end() :], declaration[1]
+    text = _convert_floats(text)
     lines = text.splitlines()
     if not "".join(lines).strip():
         raise InputError("the map is empty")
-    delimiter = next((each for each in ",;" if each in text and each not in symbols), None)
+    delimiter = delimiter or next((d for d in ",;" if d in text and d not in symbols), None)
     if delimiter:
         rows = _split_fields(lines, delimiter, get_kind)
     elif any(len(word) > 1 and word in symbols for word in text.split()):
@@ -44,20 +50,27 @@ def split_cells(text: str, symbols: Collection[str], get_kind: Callable[[str], s
         rows = _split_columns(lines, get_kind, is_margin_floor=True)
     else:
         rows = _split_characters(lines, get_kind)
+    # A title or a comment may have any length, so prefer a row of known symbols.
+    known_rows = [row for row in rows if all(map(get_kind, set(row) - {SPACE}))]
+    expected = next(iter(known_rows), rows[0])
     for number, row in enumerate(rows, start=1):
-        if len(row) != len(rows[0]):
-            has_blanks = any(SPACE in each for each in rows)
-            raise InputError(
-                f"row {number} of the map has {len(row)} cells, but row 1 has {len(rows[0])}"
-                + ', counting each space as a cell: pad the rows, or draw floor as "."' * has_blanks
+        if len(row) != len(expected):
+            message = (
+                f"row {number} of the map has {len(row)} cells,"
+                f" but row {rows.index(expected) + 1} has {len(expected)}"
             )
+            if row not in known_rows:
+                message += f": remove {(delimiter or '').join(row)!r} if it is a title"
+            elif any(SPACE in each for each in rows):
+                message += ', counting each space as a cell: pad the rows, or draw floor as "."'
+            raise InputError(message)
     return rows
 
 
 def _convert_floats(text: str) -> str:
-    """A table of floats, as `numpy.savetxt` writes, with its whole numbers as integers."""
+    """A table of numbers, as `numpy.savetxt` writes, with its whole numbers as integers."""
     rows = [re.findall(r"[^\s,;]+", line) for line in text.splitlines() if line.strip()]
-    if not all(len(row) > 1 and all(map(_FLOAT.fullmatch, row)) for row in rows):
+    if not all(len(row) > 1 and all(map(_NUMBER.fullmatch, row)) for row in rows):
         return text
     return _FLOAT.sub(lambda match: f"{float(match[0]):g}", text)
 

@@ -122,7 +122,6 @@ def test_tabulated_arrays_are_a_task():
         ({"successor": [[0, 1], [1, 0]]}, r"must broadcast to \[states, actions, outcomes\]"),
         ({"reward": np.zeros((3, 1, 1))}, "their shapes are"),
         ({"successor": np.full((2, 1, 1), 0.5)}, "leads outside the 2 states, to 0.5"),
-        ({"available": [[True], [False]]}, "state 1 has no available action"),
         ({"reward_sd": [1, 2, 3]}, "reward_sd must broadcast"),
         ({"coordinates": [[0, 0]]}, "coordinates must be"),
     ],

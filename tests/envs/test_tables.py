@@ -58,3 +58,33 @@ def test_invalid_tables_are_refused(settings, message):
     valid = {"transitions": [[[1, 0]], [[0, 1]]], "rewards": [[0], [0]]}
     with pytest.raises(js.InputError, match=message):
         js.prepare("sarsa", js.MDP(**valid | settings), steps=1)
+
+
+def create_gambler(**changes):
+    capital, stake = np.arange(5)[:, None, None], np.arange(1, 3)[:, None]
+    successor = capital + stake * np.array([1, -1])
+    arrays = {
+        "successor": successor,
+        "probability": [0.4, 0.6],
+        "reward": successor == 4,
+        "terminal": np.isin(successor, [0, 4]),
+        "available": (stake <= np.minimum(capital, 4 - capital))[..., 0],
+        "start": 1,
+    }
+    return js.tabulate(**arrays | changes)
+
+
+def test_a_state_that_only_terminal_outcomes_enter_needs_no_action():
+    gambler = create_gambler()
+    probability = gambler.probability * gambler.available[..., None]
+    probability[[0, 4]] = 0
+    arrays = {name: getattr(gambler, name) for name in ("successor", "reward", "terminal")}
+    by_zeros = create_gambler(**arrays, probability=probability, available=None)
+    for task in (gambler, by_zeros):
+        np.testing.assert_allclose(js.exact.optimal_values(task), [0, 0.16, 0.4, 0.64, 0])
+
+
+@pytest.mark.parametrize("changes", [{"start": 0}, {"terminal": False}])
+def test_a_state_in_which_the_agent_must_act_needs_an_action(changes):
+    with pytest.raises(js.InputError, match="state 0 has no available action"):
+        create_gambler(**changes)
