@@ -1,8 +1,7 @@
 """Which states a policy visits, and how often."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import ArrayLike
 
 from jaxsigma.exact.display import display_as_table
 from jaxsigma.exact.markov_chain import (
@@ -19,7 +18,7 @@ from jaxsigma.exact.markov_chain import (
 )
 
 
-def reachable(env: Task, policy: Any = None) -> StateMask:
+def reachable(env: Task, policy: ArrayLike | None = None) -> StateMask:
     """Find the states in which the agent may have to act.
 
     Args:
@@ -35,7 +34,7 @@ def reachable(env: Task, policy: Any = None) -> StateMask:
 
 
 @display_as_table("State distribution")
-def state_distribution(env: Task, policy: Any) -> StateValues:
+def state_distribution(env: Task, policy: ArrayLike) -> StateValues:
     """Compute the on-policy distribution: the long-run fraction of steps taken from each state.
 
     Args:
@@ -53,7 +52,9 @@ def state_distribution(env: Task, policy: Any) -> StateValues:
 
 
 @display_as_table("Expected follow-on trace")
-def follow_on(env: Task, target: Any, behavior: Any, gamma: float | None = None) -> StateValues:
+def follow_on(
+    env: Task, target: ArrayLike, behavior: ArrayLike, gamma: float | None = None
+) -> StateValues:
     """Compute the expected follow-on trace F of emphatic TD.
 
     Args:

@@ -1,9 +1,10 @@
 """The expected update of linear TD(λ): its fixed point and its stability."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Inexact
+from numpy.typing import ArrayLike
 
 from jaxsigma.envs import convert_environment
 from jaxsigma.exact.display import format_table
@@ -79,8 +80,8 @@ class ExpectedUpdate(NamedTuple):
 def expected_update(
     env: Task,
     matrix: Float[np.ndarray, "states features"],
-    target: Any,
-    behavior: Any,
+    target: ArrayLike,
+    behavior: ArrayLike,
     gamma: float | None = None,
     lambda_: float = 0.0,
     emphatic: bool = False,

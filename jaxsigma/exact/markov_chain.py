@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from jaxtyping import Bool, Float
+from numpy.typing import ArrayLike
 
 from jaxsigma.envs import Environment, TabularMDP, convert_environment, get_tables
 from jaxsigma.errors import InputError
@@ -33,7 +34,7 @@ def get_discount(env: Task, gamma: float | None) -> float:
     return gamma
 
 
-def policy_table(env: Task, policy: Any) -> PerStateAction:
+def policy_table(env: Task, policy: ArrayLike) -> PerStateAction:
     """Broadcast a policy to every state.
 
     Args:
@@ -47,12 +48,12 @@ def policy_table(env: Task, policy: Any) -> PerStateAction:
     return np.broadcast_to(np.asarray(policy, float), (tables.states, tables.actions))
 
 
-def restrict_to_support(env: Task, target: Any, behavior: Any) -> PerStateAction:
+def restrict_to_support(env: Task, target: ArrayLike, behavior: ArrayLike) -> PerStateAction:
     """Return μ·ρ: `target`, with 0 for the actions to which `behavior` gives probability 0."""
     return policy_table(env, target) * (policy_table(env, behavior) > 0)
 
 
-def build_chain(tables: TabularMDP, policy: Any) -> tuple[Any, StateValues]:
+def build_chain(tables: TabularMDP, policy: ArrayLike) -> tuple[Any, StateValues]:
     """Return a policy's sparse matrix of nonterminal transitions, and its expected rewards."""
     from scipy import sparse
 

@@ -1,8 +1,7 @@
 """Policy evaluation and policy iteration."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import ArrayLike
 
 from jaxsigma.errors import InputError
 from jaxsigma.exact.display import display_as_table
@@ -23,7 +22,7 @@ from jaxsigma.exact.markov_chain import (
 
 
 @display_as_table("State values of the policy")
-def policy_values(env: Task, policy: Any, gamma: float | None = None) -> StateValues:
+def policy_values(env: Task, policy: ArrayLike, gamma: float | None = None) -> StateValues:
     """Compute a policy's state values v_π.
 
     Args:

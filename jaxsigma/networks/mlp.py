@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Callable
 from typing import Annotated, Any, Literal, NamedTuple
 
 import jax
@@ -16,7 +17,7 @@ from jaxsigma.networks.base import Network
 from jaxsigma.random import Noise
 from jaxsigma.types import ARRAY, STATIC, PerAction, Size
 
-ACTIVATIONS: dict[str, Any] = {
+ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
     "relu": jax.nn.relu,
     "leaky_relu": jax.nn.leaky_relu,
     "tanh": jnp.tanh,

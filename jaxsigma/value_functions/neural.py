@@ -1,17 +1,17 @@
 """A network as a run's approximator."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 from jax.flatten_util import ravel_pytree
-from jaxtyping import Float
+from jaxtyping import ArrayLike, Float
 
 from jaxsigma.envs import Environment
 from jaxsigma.networks import Network
 from jaxsigma.numerics import create_one_hot, pick
-from jaxsigma.types import STATIC, Observation, PerAction, Scalar, Size
+from jaxsigma.types import STATIC, Index, Observation, PerAction, Scalar, Size
 from jaxsigma.value_functions.base import Approximator, Encoded, Parameters, Weights
 from jaxsigma.value_functions.bases import Basis
 
@@ -25,8 +25,8 @@ class NeuralApproximator(Approximator):
     size: Size
     state_count: Annotated[int | None, STATIC]
     #: If given, the network's input is (x − offset)·scale.
-    offset: Any = None
-    scale: Any = None
+    offset: Float[Array, " features"] | None = None
+    scale: Float[Array, " features"] | None = None
 
     def encode(self, env: Environment, observation: Observation) -> Encoded:
         if self.inputs is None:
@@ -39,11 +39,12 @@ class NeuralApproximator(Approximator):
 
     def read(self, w: Parameters, x: Encoded) -> PerAction:
         vector = self.get_vector(x)
-        vector = vector if self.offset is None else (vector - self.offset) * self.scale
+        if self.offset is not None and self.scale is not None:
+            vector = (vector - self.offset) * self.scale
         with jax.default_matmul_precision("highest"):  # on a GPU, the default is TF32
             return self.network.apply(w, vector)
 
-    def read_one(self, w: Parameters, x: Encoded, output: Any = 0) -> Scalar:
+    def read_one(self, w: Parameters, x: Encoded, output: Index | int = 0) -> Scalar:
         return pick(self.read(w, x), output)
 
     def read_all(self, w: Parameters) -> Float[Array, "states outputs"]:
@@ -52,7 +53,7 @@ class NeuralApproximator(Approximator):
         return jax.vmap(lambda state: self.read(w, encode(state)))(jnp.arange(self.state_count))
 
     def add_gradient(
-        self, total: Parameters, w: Parameters, x: Encoded, amount: Any, output: Any
+        self, total: Parameters, w: Parameters, x: Encoded, amount: ArrayLike, output: Index | None
     ) -> Parameters:
         values, pull_back = jax.vjp(lambda w: self.read(w, x), w)
         amounts = amount if output is None else amount * create_one_hot(output, len(values))

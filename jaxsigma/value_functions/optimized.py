@@ -1,13 +1,13 @@
 """A value function whose updates pass through an optimizer."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import lax
 
 from jaxsigma.optimizers import Optimizer, TDSignal
-from jaxsigma.types import PerAction, Scalar, Tree
+from jaxsigma.types import Index, PerAction, Scalar, Tree
 from jaxsigma.value_functions.base import Approximator, Encoded, Parameters, TDUpdate
 from jaxsigma.value_functions.eager import accumulate_trace
 
@@ -23,11 +23,11 @@ class Optimized(NamedTuple):
     def predict(self, basis: Approximator, x: Encoded) -> PerAction:
         return basis.read(self.w, x)
 
-    def predict_one(self, basis: Approximator, x: Encoded, output: Any = 0) -> Scalar:
+    def predict_one(self, basis: Approximator, x: Encoded, output: Index | int = 0) -> Scalar:
         return basis.read_one(self.w, x, output)
 
     def update(self, basis: Approximator, update: TDUpdate) -> Optimized:
-        def compute_gradient(amount: Any) -> Parameters:
+        def compute_gradient(amount: Scalar | float) -> Parameters:
             zeros = jax.tree.map(jnp.zeros_like, self.w)
             return basis.add_gradient(zeros, self.w, update.x, amount, update.output)
 
