@@ -4,6 +4,7 @@ import gymnasium
 import jax
 import numpy as np
 import pytest
+from scipy.spatial import KDTree
 
 import jaxsigma as js
 from jaxsigma.envs import Acrobot, CartPole, PuddleWorld
@@ -75,7 +76,7 @@ def test_puddle_world_costs_match_distances_to_sampled_center_lines():
     states = np.random.default_rng(0).random((SAMPLE_COUNT, 2), np.float32)
     points, rewards, terminals = step_states(PuddleWorld(), states, np.arange(SAMPLE_COUNT) % 4)
     lines = np.linspace([(0.1, 0.75), (0.45, 0.4)], [(0.45, 0.75), (0.45, 0.8)], 2001)
-    distances = np.linalg.norm(points[:, None, None] - lines, axis=-1).min(1)
+    distances = np.stack([KDTree(lines[:, i]).query(points)[0] for i in range(2)], 1)
     expected = -1 - 400 * np.maximum(0.1 - distances, 0).sum(1)
     np.testing.assert_allclose(rewards, expected, atol=0.05)
     np.testing.assert_array_equal(terminals, points.sum(1) >= 1.9)

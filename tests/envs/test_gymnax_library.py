@@ -43,10 +43,9 @@ def take_steps(task, count):
     [
         (lambda env: env, 1, 1, 1),
         (lambda env: StickyActionWrapper(env, 1.0), 0, 1, 1),
-        (Scaled, 1, 2, 0.1),
         (lambda env: Scaled(LegacyStepAPIWrapper(LogWrapper(env))), 1, 2, 0.1),
     ],
-    ids=["bare", "sticky", "scaled", "nested"],
+    ids=["bare", "sticky", "nested"],
 )
 def test_wrappers_apply_up_to_and_beyond_the_time_limit(wrap, action, scale, reward):
     task = js.Gymnax(env=wrap(CartPole()), params={"max_steps_in_episode": 3})

@@ -1,5 +1,6 @@
 """The built-in network."""
 
+import jax
 import numpy as np
 import pytest
 import scipy.stats
@@ -9,14 +10,17 @@ import jaxsigma as js
 pytestmark = pytest.mark.unoptimized
 
 
+def create_parameters(network, *sizes):
+    create = jax.jit(lambda noise: network.create_parameters(noise, *sizes))
+    return jax.device_get(create(js.Noise.of(0)))
+
+
 @pytest.mark.parametrize(
     ("init", "distribution"),
     [("uniform", scipy.stats.uniform(-0.1, 0.2)), ("normal", scipy.stats.norm(0, 0.1))],
 )
 def test_initial_weights_scale_with_the_number_of_inputs(init, distribution):
-    hidden, output = js.MLP(hidden_sizes=[100], init=init).create_parameters(
-        js.Noise.of(0), 100, 30
-    )
+    hidden, output = create_parameters(js.MLP(hidden_sizes=[100], init=init), 100, 30)
     for values in (hidden.weights, hidden.bias, output.weights):
         assert scipy.stats.kstest(np.ravel(values), distribution.cdf).pvalue > 0.001
     assert not np.isin(output.weights[0], hidden.weights).all()
@@ -24,7 +28,7 @@ def test_initial_weights_scale_with_the_number_of_inputs(init, distribution):
 
 def test_sparse_initialization_keeps_a_tenth_of_the_inputs_and_at_least_one():
     network = js.MLP(hidden_sizes=[32, 5], init="sparse")
-    first, second, _ = network.create_parameters(js.Noise.of(0), 4, 2)
+    first, second, _ = create_parameters(network, 4, 2)
     assert np.count_nonzero(first.weights, 0).tolist() == [1] * 32
     assert np.count_nonzero(second.weights, 0).tolist() == [3] * 5
     assert not first.bias.any()

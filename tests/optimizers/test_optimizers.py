@@ -93,6 +93,7 @@ def test_an_optimizers_numbers_share_one_program():
     assert count_compilations() == compiled + 1
 
 
+@pytest.mark.slow
 def test_adagrad_gives_the_published_errors_on_the_five_state_walk():
     published = [[0.046, 0.051, 0.024], [0.048, 0.047, 0.026], [0.063, 0.052, 0.033]]
     results = js.Experiment.bundled("studies/adagrad").run()
