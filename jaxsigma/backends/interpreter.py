@@ -1,10 +1,16 @@
 """Evaluating a jaxpr one equation at a time, for transformations that change a few of them."""
 
+import functools
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import jax
-from jax.extend.core import Literal, jaxprs_in_params
+from jax.extend import source_info_util
+from jax.extend.core import ClosedJaxpr, Literal, jaxprs_in_params
+
+# An equation that a backend creates has no source line that would help a user.
+source_info_util.register_exclusion(str(Path(__file__).parent))
 
 #: Primitives that only call a jaxpr, with the parameter that holds it.
 CALLS = {
@@ -23,7 +29,46 @@ def trace_function(function: Callable[..., Any], *arguments: Any) -> tuple[Any, 
     # With a new function each time, JAX cannot reuse the trace of code that has since changed.
     traced = jax.jit(lambda *inputs: function(*inputs)).trace(*arguments)
     types = jax.tree.map(lambda a: jax.ShapeDtypeStruct(a.shape, a.dtype), traced.out_info)
-    return traced.lojax.jaxpr, types
+    return _expand_jaxpr(traced.jaxpr), types
+
+
+def _find_high_primitive(equation: Any) -> Any:
+    """Return the `hijax.HiPrim` that the equation applies, as for `jnp.einsum`, or None."""
+    return next((value for value in equation.params.values() if hasattr(value, "expand")), None)
+
+
+def _expand_jaxpr(jaxpr: Any) -> Any:
+    """Replace each `HiPrim` by its implementation, which transformations and digests can read."""
+    if not any(map(_find_high_primitive, walk_equations(jaxpr))):
+        return jaxpr
+
+    def expand_equation(equation: Any, inputs: list[Any]) -> list[Any]:
+        with use_source_line(equation):
+            if primitive := _find_high_primitive(equation):
+                arguments = jax.tree.unflatten(jax.tree.structure(primitive.in_avals), inputs)
+                return jax.tree.leaves(primitive.expand(*arguments))
+            return bind_equation(equation, *inputs, **map_inner_jaxprs(_expand_jaxpr, equation))
+
+    evaluate = functools.partial(evaluate_jaxpr, jaxpr, apply_equation=expand_equation)
+    return _expand_jaxpr(jax.make_jaxpr(evaluate)(jaxpr.in_avals))
+
+
+def map_inner_jaxprs(transform: Callable[[Any], Any], equation: Any) -> dict[str, Any]:
+    """Return the equation's parameters, with `transform` applied to each jaxpr among them."""
+
+    def apply(value: Any) -> Any:
+        if type(value) is tuple:
+            return tuple(map(apply, value))
+        return transform(value) if isinstance(value, ClosedJaxpr) else value
+
+    return {key: apply(value) for key, value in equation.params.items()}
+
+
+def use_source_line(equation: Any) -> Any:
+    """Return a context in which new equations get this one's source line, if it has one."""
+    source = equation.source_info
+    has_line = bool(source_info_util.summarize(source))
+    return source_info_util.user_context(source.traceback if has_line else None)
 
 
 def evaluate_jaxpr(

@@ -10,9 +10,15 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.extend.core import ClosedJaxpr
 
-from jaxsigma.backends.interpreter import CALLS, bind_equation, evaluate_jaxpr, trace_function
+from jaxsigma.backends.interpreter import (
+    CALLS,
+    bind_equation,
+    evaluate_jaxpr,
+    map_inner_jaxprs,
+    trace_function,
+    use_source_line,
+)
 from jaxsigma.types import Tree
 
 #: These depend on the representation of their operands, or call code that was not traced.
@@ -51,21 +57,21 @@ def _evaluate_widened(jaxpr: Any, arguments: Any) -> list[Any]:
 
 def _apply_widened(equation: Any, inputs: list[Any]) -> list[Any]:
     name = equation.primitive.name
-    if name in CALLS:
-        return _evaluate_widened(equation.params[CALLS[name]], inputs)
-    if name in NARROW_PRIMITIVES:
-        types = (variable.aval for variable in equation.invars)
-        outputs = bind_equation(equation, *map(_restore_dtype, inputs, types, strict=True))
-    else:
-        changes = {key: _widen_parameter(value) for key, value in equation.params.items()}
-        outputs = bind_equation(equation, *inputs, **changes)
+    with use_source_line(equation):
+        if name in CALLS:
+            return _evaluate_widened(equation.params[CALLS[name]], inputs)
+        if name in NARROW_PRIMITIVES:
+            types = (variable.aval for variable in equation.invars)
+            outputs = bind_equation(equation, *map(_restore_dtype, inputs, types, strict=True))
+        else:
+            parameters = map_inner_jaxprs(widen_jaxpr, equation)
+            changes = {key: _widen_parameter(value) for key, value in parameters.items()}
+            outputs = bind_equation(equation, *inputs, **changes)
     types = (variable.aval for variable in equation.outvars)
     return [*map(_widen_value, outputs, types, strict=True)]
 
 
 def _widen_parameter(value: Any) -> Any:
-    if isinstance(value, ClosedJaxpr):
-        return widen_jaxpr(value)
     if type(value) is tuple:
         return tuple(map(_widen_parameter, value))
     return _widen_dtype(value) if isinstance(value, np.dtype | type) else value

@@ -1,17 +1,20 @@
-"""Each lowering rule against JAX, or against NumPy and SciPy in float64."""
+"""Accuracy, combinations of primitives, and the shapes on each side of a rule's thresholds."""
 
 import itertools
 
+import flax.linen
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 from jax import lax
+from jax.scipy.stats import norm
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special
 
-from jaxsigma.backends.program import UnsupportedError
 from tests.backends.helpers import assert_matches_jax, run_function
+from tests.backends.primitive_cases import VALUE_DTYPES, list_extreme_values
+from tests.helpers import slow
 
 pytestmark = pytest.mark.unoptimized
 
@@ -43,7 +46,7 @@ SPECIAL_FUNCTIONS = {
     "erfc": special.erfc,
     "erf_inv": special.erfinv,
     "lgamma": lambda x: special.gammaln(np.where(x == -np.inf, np.inf, x)),
-    "digamma": lambda x: np.where(x == 0, np.nan, special.digamma(x)),
+    "digamma": special.digamma,
 }
 
 
@@ -61,85 +64,47 @@ def rng():
 def test_special_functions_are_accurate(dtype, rng):
     magnitudes = 10 ** rng.uniform(-8, 4, 3000) * rng.choice([-1, 1], 3000)
     near_one = 1 - 10 ** rng.uniform(-15, 0, 200)
-    x = np.concatenate([EDGES, rng.uniform(-6, 6, 3000), magnitudes, near_one]).astype(dtype)
+    huge = 2 ** rng.uniform(40, np.finfo(dtype).maxexp - 1, 500) * rng.choice([-1, 1], 500)
+    x = np.concatenate([EDGES, rng.uniform(-6, 6, 3000), magnitudes, near_one, huge]).astype(dtype)
     actual = run_function(lambda x: {n: getattr(lax, n)(x) for n in SPECIAL_FUNCTIONS}, x)
     tolerance, tiny = (1e-6 if dtype == np.float32 else 1e-12), 4 * np.finfo(dtype).tiny
     for name, function in SPECIAL_FUNCTIONS.items():
         with np.errstate(all="ignore"):
             expected = function(x.astype(float)).astype(dtype)
-        checked = ~(np.isfinite(x) & (abs(x) > 1e15)) if name in ("sin", "cos", "tan") else ...
         atol = tolerance if "gamma" in name else tiny  # these two have zeros
-        assert_allclose(actual[name][checked], expected[checked], tolerance, atol, err_msg=name)
+        assert_allclose(actual[name], expected, tolerance, atol, err_msg=name)
 
 
 def test_binary_float_functions_match_numpy(dtype, rng):
     pairs = np.concatenate([[*itertools.product(EDGES, repeat=2)], rng.uniform(-9, 9, (999, 2))])
-    x, y = pairs.astype(dtype).T
+    exponents = rng.uniform(-0.9, 1, (300, 2)) * (np.finfo(dtype).maxexp - 1)
+    x, y = np.concatenate([pairs, [[3e38, 2.5]], 2**exponents]).astype(dtype).T
     functions = {"pow": np.power, "atan2": np.arctan2, "rem": np.fmod, "div": np.divide}
     functions |= {"max": np.maximum, "min": np.minimum}
     actual = run_function(lambda x, y: {n: getattr(lax, n)(x, y) for n in functions}, x, y)
     for name, function in functions.items():
         with np.errstate(all="ignore"):
             expected = function(x.astype(float), y.astype(float)).astype(dtype)
-        checked = ~((abs(x) == 1e20) & (abs(y) < 1e-10)) if name == "rem" else ...
         tolerance = 1e-6 if dtype == np.float32 else 1e-13
         tiny = np.finfo(dtype).tiny
-        assert_allclose(actual[name][checked], expected[checked], tolerance, tiny, err_msg=name)
+        assert_allclose(actual[name], expected, tolerance, tiny, err_msg=name)
 
 
-def test_float_edge_cases_match_jax(dtype):
+@pytest.mark.parametrize("kind", ["int8", "uint32", *slow("uint8", "int32", "int64", "uint64")])
+def test_known_bounds_and_constants_change_no_result(kind):
     def compute(x, y):
-        unary = ["neg", "abs", "sign", "floor", "ceil", "round", "is_finite", "square"]
-        results = {name: getattr(lax, name)(x) for name in unary}
-        results |= {name: getattr(lax, name)(x, y) for name in ["eq", "ne", "lt", "le", "gt", "ge"]}
-        results |= {kind: x.astype(kind) for kind in ["bool", "int8", "uint8", "int32", "uint32"]}
-        results |= {"rint": jnp.rint(x), "clamp": lax.clamp(-y, x, y), "power": x**3}
-        return results | {"constant": jnp.maximum(x, 0.5), "next": lax.nextafter(x + 7, y)}
-
-    values = [*EDGES, 0.49999997, 2.0**31, -(2.0**31), 2.0**32, 255.5]
-    assert_matches_jax(compute, *np.array([*itertools.product(values, repeat=2)], dtype).T)
-
-
-@pytest.mark.parametrize("kind", ["int8", "uint8", "int32", "uint32", "int64", "uint64"])
-def test_integer_edge_cases_match_jax(kind):
-    def compute(x, y):
-        names = "add sub mul div rem max min eq lt le bitwise_and bitwise_or bitwise_xor"
-        names += " shift_left shift_right_logical shift_right_arithmetic"
-        results = {name: getattr(lax, name)(x, y) for name in names.split()}
-        unary = ["neg", "sign", "bitwise_not", "clz", "population_count"]
-        results |= {name: getattr(lax, name)(x) for name in unary}
-        results |= {
-            other: x.astype(other) for other in ["bool", "int16", "uint32", "int64", "float32"]
-        }
-        # Known bounds let the compiler simplify these.
         small = jnp.clip(x, 0, 100)
-        results |= {"bounded": [small // 7, small % 7, (small >> 2) < 25, small + 100, small * y]}
-        return results | {"abs": abs(x), "floor": x // y, "modulo": x % y, "at": jnp.arange(300)[x]}
+        return {
+            "bounded": [small // 7, small % 7, (small >> 2) < 25, small + 100, small * y],
+            "others": [x // y, x % y, jnp.arange(300)[x], jnp.maximum(x.astype("float32"), 0.5)],
+        }
 
-    info = np.iinfo(kind)
-    values = {
-        0,
-        1,
-        2,
-        7,
-        8,
-        31,
-        32,
-        33,
-        64,
-        100,
-        info.max,
-        info.min,
-        info.min + 1,
-        max(-1, info.min),
-    }
+    values = list_extreme_values(np.dtype(kind))
     with jax.enable_x64(True):
-        assert_matches_jax(
-            compute, *np.array([*itertools.product(sorted(values), repeat=2)], kind).T
-        )
+        assert_matches_jax(compute, *np.array([*itertools.product(values, repeat=2)], kind).T)
 
 
-@pytest.mark.parametrize("shape", [(3, 4), (6, 7), (5, 37), (70, 3)])
+@pytest.mark.parametrize("shape", [(70, 3), *slow((3, 4), (6, 7), (5, 37))])
 def test_reductions_and_sorting_match_jax(shape, rng):
     def compute(x):
         results = {"top": lax.top_k(x, 2), "median": jnp.median(x), "mean": x.mean()}
@@ -158,9 +123,9 @@ def test_reductions_and_sorting_match_jax(shape, rng):
 
 
 @pytest.mark.parametrize(
-    ("n", "k", "m"), [(2, 3, 4), (1, 70, 1), (5, 40, 2), (19, 23, 37), (70, 3, 9), (3, 21, 40)]
+    "sizes", [(1, 70, 1), (19, 23, 37), *slow((2, 3, 4), (5, 40, 2), (70, 3, 9), (3, 21, 40))]
 )
-def test_matrix_products_match_jax(n, k, m, dtype, rng):
+def test_matrix_products_match_jax(sizes, dtype, rng):
     def compute(a, b, stacked):
         return {
             "matrix": a @ b,
@@ -173,11 +138,12 @@ def test_matrix_products_match_jax(n, k, m, dtype, rng):
             "integer": a.astype(jnp.int32) @ b.astype(jnp.int32),
         }
 
+    n, k, m = sizes
     shapes = (n, k), (k, m), (2, n, k)
     assert_matches_jax(compute, *(rng.integers(-9, 9, (5, *s)).astype(dtype) for s in shapes))
 
 
-@pytest.mark.parametrize("shape", [(2, 4), (5, 8), (9, 22)])
+@pytest.mark.parametrize("shape", [(5, 8), *slow((2, 4), (9, 22))])
 def test_rearranging_matches_jax(shape, rng):
     def compute(x):
         return {
@@ -189,14 +155,14 @@ def test_rearranging_matches_jax(shape, rng):
                 jnp.stack([x, -x], 1),
                 jnp.tile(x, (2, 3)),
             ],
-            "flags": [(x > 0).T, (x > 0)[x[0, 0] % 2], jnp.tril(x), jnp.diagonal(x)],
+            "flags": [(x > 0).T, (x > 0)[x[0, 0] % 2], jnp.tril(x)],
             "bits": [x.view(jnp.float32).view(jnp.uint32), x.view(jnp.uint8).view(jnp.int16)],
         }
 
     assert_matches_jax(compute, rng.integers(-(2**31), 2**31, (3, *shape), np.int32))
 
 
-@pytest.mark.parametrize("shape", [(4, 3), (12, 4), (40, 5)])
+@pytest.mark.parametrize("shape", [(40, 5), *slow((4, 3), (12, 4))])
 @pytest.mark.parametrize("mode", ["clip", "fill"])
 def test_bad_indices_match_jax_and_stay_in_their_own_job(shape, mode, rng):
     def compute(x, i, j):
@@ -265,15 +231,57 @@ def test_subnormals_are_flushed_only_inside_the_kernel():
     assert (x * np.float32(1e-10) > 0).all()
 
 
-@pytest.mark.parametrize(
-    ("function", "problem"),
-    [
-        (lambda x: jnp.linalg.eigvalsh(jnp.diag(x)), "`eigh`"),
-        (lambda x: x.astype(jnp.bfloat16).astype(jnp.float32), "on bfloat16"),
-        (lambda x: x.at[0].apply(jnp.sin), "`scatter` with an update function"),
-        (lambda x: jax.debug.callback(print, x) or x, "`debug_callback`"),
-    ],
-)
-def test_an_unsupported_primitive_is_named_with_its_line(function, problem):
-    with pytest.raises(UnsupportedError, match=rf"{problem}, at .*test_primitives\.py:\d+"):
-        run_function(function, np.ones((1, 3), np.float32))
+def test_transposed_products_of_different_dtypes_stay_distinct():
+    def compute(a):
+        return jnp.dot(a, a.T, preferred_element_type="int32").T, jnp.dot(a, a.T).T, a
+
+    hundreds = np.full((9, 2, 5), 100, np.int8)
+    wide, narrow, neighbor = run_function(compute, hundreds)
+    assert_array_equal(wide, 50_000)
+    assert_array_equal(narrow, 80)
+    assert_array_equal(neighbor, hundreds)
+
+
+def test_products_of_mixed_dtypes_match_jax(rng):
+    def compute(x):
+        single, results = x.astype("float32") * 1.1, {}
+        for name in VALUE_DTYPES:
+            wide = {"i": "int64", "u": "uint64"}.get(name[0], "float64")
+            results[name] = [
+                jnp.dot(x.astype(name), x.astype("float32")),
+                jnp.dot(x.astype(name), x.astype(name), preferred_element_type=wide),
+            ]
+        # Neither product may be fused with its addition in the operands' dtype.
+        results["floats"] = lax.mul(single, single, out_dtype="float64") + 1
+        results["integers"] = lax.mul(x, x, out_dtype="int32").sum()
+        return results | {"power": lax.pow(jnp.float32(x[0] % 3), x[1] % 3 + 1).round()}
+
+    with jax.enable_x64(True):
+        assert_matches_jax(compute, rng.integers(0, 128, (9, 6), np.int8))
+
+
+@pytest.mark.parametrize("size", [4, 70])
+def test_the_gradient_of_an_out_of_bounds_read_is_dropped(size):
+    def compute(w, index):
+        pair = jnp.stack([1, index])
+        return jax.grad(lambda w: w[pair].sum() + w[jnp.array([1, size])].sum())(w) / 2
+
+    indices = np.array([size, -size - 1, 2**31 - 1], np.int32)
+    actual = run_function(compute, np.ones((3, size), np.float32), indices)
+    assert_array_equal(actual, np.eye(size)[[1, 1, 1]])
+
+
+def test_library_functions_match_jax(rng):
+    def pool(x):
+        return flax.linen.max_pool(x[..., None], (2, 3), (2, 1), "SAME")
+
+    def compute(x):
+        row = x[0] / 2
+        return {
+            "diagonals": [jnp.diag(row), jnp.diag(x), jnp.diagonal(x, 1)],
+            "functions": [jnp.sinc(row), norm.cdf(row), jnp.searchsorted(jnp.arange(3.0), row)],
+            "pooling": [pool(x), jax.grad(lambda x: (pool(x) ** 2).sum())(x)],
+        }
+
+    x = rng.integers(-3, 4, (9, 7, 8)).astype(np.float32)
+    assert_matches_jax(compute, x, rtol=1e-6)

@@ -11,7 +11,7 @@ from tests.helpers import slow
 pytestmark = pytest.mark.unoptimized
 
 
-@pytest.mark.parametrize("seed", [*range(16), *slow(*range(16, 200))])
+@pytest.mark.parametrize("seed", [*range(4), *slow(*range(4, 200))])
 def test_a_random_program_matches_jax(seed):
     generator, jobs = ProgramGenerator(seed), create_inputs(seed, job_count=19)
     start, step = generator.generate_block(2), generator.generate_block(6)

@@ -1,68 +1,68 @@
-"""A compiler from a traced program to one kernel. `docs/backends.md` maps its modules."""
+"""A compiler from a traced program to one kernel. `docs/compiler.md` maps its modules.
 
+They are imported on first use, so that an incompatible JAX or llvmlite disables only this backend.
+"""
+
+import contextlib
 import functools
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-import llvmlite.binding
+import jax
 import numpy as np
-from jax.extend.source_info_util import summarize
 
-from jaxsigma.backends.llvm import rules
-from jaxsigma.backends.llvm.cpu import CpuKernel
-from jaxsigma.backends.llvm.cuda_driver import CudaKernel
-from jaxsigma.backends.llvm.graph import Block, Operation, import_jaxpr
-from jaxsigma.backends.llvm.kernel import MAX_OFFSET, Stages
-from jaxsigma.backends.llvm.memory import get_itemsize
-from jaxsigma.backends.llvm.passes import optimize_block
-from jaxsigma.backends.llvm.planner import RULES
 from jaxsigma.backends.program import DeviceError, TracedProgram, UnsupportedError, get_memory_limit
-
-__all__ = ["CompiledProgram", "LoweredProgram", "rules"]
 
 #: How many jobs a GPU's first launch is checked on.
 CHECKED_JOB_COUNT = 8
-MIN_WIDE_JOB_COUNT, MAX_WIDE_STATE_BYTES = 256, 2**14
 
 
-def lower_jaxpr(jaxpr: Any) -> Block:
-    """Import and optimize `jaxpr`. Raise `UnsupportedError` if an operation has no rule."""
-    block = optimize_block(import_jaxpr(jaxpr))
-    for operation in block.walk_operations():
-        if (problem := _find_problem(operation)) is not None:
-            raise UnsupportedError(f"{problem}, at {summarize(operation.source)}")
-    return block
-
-
-def _find_problem(operation: Operation) -> str | None:
-    name, parameters = operation.name, operation.parameters
-    if name not in RULES:
-        return f"the primitive `{name}`"
-    if name == "scatter" and parameters["update_jaxpr"] is not None:
-        return "the primitive `scatter` with an update function"
-    if name == "random_wrap" and parameters["impl"].tag != "fry":
-        return f"the primitive `random_wrap` for {parameters['impl'].name} keys"
-    for variable in (*operation.inputs, *operation.outputs):
-        if variable.dtype.kind not in "biu" and variable.dtype not in (np.float32, np.float64):
-            return f"the primitive `{name}` on {variable.dtype}"
-        if variable.size * get_itemsize(variable.dtype) >= MAX_OFFSET:
-            return f"the primitive `{name}` on an array of {variable.size:,} elements"
-    return None
+@contextlib.contextmanager
+def _convert_errors(error_type: type[Exception], prefix: str) -> Iterator[None]:
+    """Raise any failure as `error_type`, on which `auto` falls back to `xla`."""
+    try:
+        yield
+    except error_type:
+        raise
+    except Exception as error:
+        is_out_of_memory = "RESOURCE_EXHAUSTED" in str(error)
+        if is_out_of_memory and isinstance(error, jax.errors.JaxRuntimeError):
+            raise  # the caller retries with fewer jobs
+        raise error_type(f"{prefix} {type(error).__name__}: {error}") from error
 
 
 class LoweredProgram:
-    """A program's graphs, which are the same for every target."""
+    """A program's graphs, which are the same for every target. It raises `UnsupportedError`."""
 
+    @_convert_errors(UnsupportedError, "this program, since lowering it raised")
     def __init__(self, program: TracedProgram) -> None:
-        self.preparation = Stages(len(program.prepare.invars), lower_jaxpr(program.prepare))
-        count = len(program.prepare.invars) + len(program.prepare.outvars)
-        jaxprs = program.start, program.step, program.checkpoint, program.finish
-        start, step, checkpoint, finish = map(lower_jaxpr, jaxprs)
+        from jaxsigma.backends.llvm.kernel import Stages
+        from jaxsigma.backends.llvm.passes import lower_jaxpr
+
+        prepare, start, step, checkpoint, finish = map(lower_jaxpr, program.jaxprs)
+        self.preparation = Stages(len(prepare.inputs), prepare)
+        count = len(prepare.inputs) + len(prepare.outputs)
         self.stages = Stages(count, start, step, checkpoint, finish, program.chunk_length)
 
+    def format_graph(self, stage: str = "step") -> str:
+        """Return the graph of "prepare", "start", "step", "checkpoint" or "finish" as text."""
+        from jaxsigma.backends.llvm.graph import format_block
+
+        blocks: Any = self.stages._asdict() | {"prepare": self.preparation.start}
+        return "\n".join(format_block(blocks[stage], {}))
+
+    def format_ir(self, lane_count: int = 8) -> str:
+        """Return the LLVM IR of the kernel for this CPU, before LLVM optimizes it."""
+        from jaxsigma.backends.llvm.cpu import CpuTarget
+        from jaxsigma.backends.llvm.kernel import emit_kernel
+
+        return emit_kernel(self.stages, CpuTarget(lane_count)).text
+
     @functools.cached_property
-    def _preparation_kernel(self) -> CpuKernel:
+    def _preparation_kernel(self) -> Any:
+        from jaxsigma.backends.llvm.cpu import CpuKernel
+
         return CpuKernel(self.preparation, lane_count=1)
 
     def prepare(self, shared: Sequence[Any]) -> list[Any]:
@@ -72,27 +72,18 @@ class LoweredProgram:
         return [*shared, *(rows[0] for rows in self._preparation_kernel.run(shared, [], 1))]
 
 
-def choose_lane_count(stages: Stages, job_count: int) -> int:
-    """Choose the CPU kernel's lane count, which changes its speed but never a result."""
-    if job_count == 1:
-        return 1
-    operations = stages.step.walk_operations() if stages.step else ()
-    branches = [branch for each in operations if each.name == "cond" for branch in each.blocks]
-    if any(each.name == "while" for branch in branches for each in branch.walk_operations()):
-        return 1  # such a loop would mostly run with one lane active anyway
-    if llvmlite.binding.get_host_cpu_features().get("avx512f"):
-        return 16
-    # Two vectors hide each other's latency, but take longer to compile and need twice the cache.
-    state_bytes = sum(each.size * each.dtype.itemsize for each in stages.start.outputs)
-    return 16 if job_count >= MIN_WIDE_JOB_COUNT and state_bytes <= MAX_WIDE_STATE_BYTES else 8
-
-
 class CompiledProgram:
-    """A program as a kernel on `device`. On a GPU, the first jobs are checked against the CPU."""
+    """A program as a kernel on `device`. It raises `DeviceError`.
 
+    On a GPU, the first jobs are checked against the CPU.
+    """
+
+    @_convert_errors(DeviceError, "compiling the kernel raised")
     def __init__(self, program: LoweredProgram, device: Any, lane_count: int | None = None) -> None:
+        from jaxsigma.backends.llvm.cuda_driver import CudaKernel
+
         self._program, self._lane_count = program, lane_count
-        self._cpu_kernels: dict[int, CpuKernel] = {}
+        self._cpu_kernels: dict[int, Any] = {}
         self._lock, self._is_trusted = threading.Lock(), False
         self.gpu_kernel: CudaKernel | None = None
         if "cuda" in device.client.platform_version.lower():
@@ -100,6 +91,7 @@ class CompiledProgram:
         elif device.platform != "cpu":
             raise DeviceError(f"there is no target for {device.device_kind}")
 
+    @_convert_errors(DeviceError, "compiling or running the kernel raised")
     def run(self, shared: Sequence[Any], jobs: Sequence[Any], job_count: int) -> list[np.ndarray]:
         """Return the result's leaves, with a row for each job."""
         context = self._program.prepare(shared)
@@ -116,6 +108,8 @@ class CompiledProgram:
         return results
 
     def _run_on_cpu(self, context: Any, jobs: Sequence[Any], job_count: int) -> list[np.ndarray]:
+        from jaxsigma.backends.llvm.cpu import CpuKernel, choose_lane_count
+
         lane_count = self._lane_count or choose_lane_count(self._program.stages, job_count)
         with self._lock:
             lane_count = max(lane_count, *self._cpu_kernels, 0)

@@ -42,17 +42,29 @@ def _encode_array(array: Any) -> np.ndarray:
 
 
 class Workspace:
-    """Each lane's private memory, allocated as a stack. `offset` is the start of a lane's part."""
+    """Each lane's private memory. `offset` is the start of a lane's part."""
 
     def __init__(self, builder: Builder, pointer: Pointer, offset: Value) -> None:
         self.builder, self._pointer, self._offset = builder, pointer, offset
-        self.top = self.peak = 0
+        self._extents: dict[Buffer, tuple[int, int]] = {}
+        self.peak = 0
 
     def allocate(self, shape: Shape, dtype: np.dtype) -> View:
-        view = create_padded_view(self.builder, shape, dtype, self._pointer, self._offset, self.top)
-        self.top += _count_padded_bytes(shape, dtype)
-        self.peak = max(self.peak, self.top)
+        """Allocate a buffer in the first gap that is large enough."""
+        start, byte_count = 0, _count_padded_bytes(shape, dtype)
+        for low, high in sorted(self._extents.values()):
+            if start + byte_count > low:
+                start = max(start, high)
+        view = create_padded_view(self.builder, shape, dtype, self._pointer, self._offset, start)
+        self._extents[view.buffer] = start, start + byte_count
+        self.peak = max(self.peak, start + byte_count)
         return view
+
+    def get_buffers(self) -> frozenset[Buffer]:
+        return frozenset(self._extents)
+
+    def release_except(self, kept: frozenset[Buffer]) -> None:
+        self._extents = {buffer: at for buffer, at in self._extents.items() if buffer in kept}
 
 
 class SharedLayout:

@@ -4,6 +4,11 @@ import functools
 
 import llvmlite.binding as llvm
 
+from jaxsigma.backends.program import DeviceError
+
+#: A longer module would take LLVM minutes to compile.
+MAX_LINE_COUNT = 300_000
+
 
 @functools.cache
 def _initialize_llvm() -> None:
@@ -20,6 +25,8 @@ def create_machine(triple: str, processor: str, features: str) -> llvm.TargetMac
 
 def optimize_module(text: str, machine: llvm.TargetMachine) -> llvm.ModuleRef:
     """Parse and optimize `text`. No pass reorders or contracts floating-point operations."""
+    if (line_count := text.count("\n")) > MAX_LINE_COUNT:
+        raise DeviceError(f"the kernel has {line_count:,} lines of IR, above {MAX_LINE_COUNT:,}")
     module = llvm.parse_assembly(text, llvm.create_context())
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
     module.verify()

@@ -3,6 +3,7 @@
 import ctypes
 import dataclasses
 import functools
+import sys
 import uuid
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -13,12 +14,13 @@ import numpy as np
 from jaxsigma.backends.llvm.arena import allocate_aligned
 from jaxsigma.backends.llvm.builder import Builder
 from jaxsigma.backends.llvm.codegen import create_machine, optimize_module
-from jaxsigma.backends.llvm.kernel import MAX_OFFSET, PARAMETERS, KernelSource, Stages, emit_kernel
-from jaxsigma.backends.llvm.memory import Pointer, allocate_stack
+from jaxsigma.backends.llvm.kernel import KernelSource, Stages, emit_kernel
+from jaxsigma.backends.llvm.memory import MAX_OFFSET, Pointer, allocate_stack
 from jaxsigma.backends.llvm.values import INT32, UINT64, Value
 
 #: The bits that flush subnormals: FTZ and DAZ in x86's MXCSR, and FZ in AArch64's FPCR.
 MXCSR_FLUSH, FPCR_FLUSH = 0x8040, 1 << 24
+MIN_WIDE_JOB_COUNT, MAX_WIDE_STATE_BYTES = 256, 2**14
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,12 +31,11 @@ class CpuTarget:
     features: str = dataclasses.field(
         default_factory=lambda: llvm.get_host_cpu_features().flatten()
     )
+    calling_convention = "ccc"
+    attributes = 'nounwind "min-legal-vector-width"="512"'
 
     def create_machine(self) -> llvm.TargetMachine:
         return create_machine(self.triple, self.processor, self.features)
-
-    def format_signature(self) -> str:
-        return f'void @run_jobs({PARAMETERS}) nounwind "min-legal-vector-width"="512"'
 
     def locate_workspace(self, builder: Builder, lane_bytes: Value) -> tuple[Pointer, Value]:
         return Pointer(builder.function, "%workspace"), builder.get_lane_indices() * lane_bytes
@@ -80,10 +81,26 @@ class EagerScheduler:
         return ~self.builder.test_any(is_finished)
 
 
+def choose_lane_count(stages: Stages, job_count: int) -> int:
+    """Choose the CPU kernel's lane count, which changes its speed but never a result."""
+    if job_count == 1:
+        return 1
+    operations = stages.step.walk_operations() if stages.step else ()
+    branches = [branch for each in operations if each.name == "cond" for branch in each.blocks]
+    if any(each.name == "while" for branch in branches for each in branch.walk_operations()):
+        return 1  # such a loop would mostly run with one lane active anyway
+    if llvm.get_host_cpu_features().get("avx512f"):
+        return 16
+    # Two vectors hide each other's latency, but take longer to compile and need twice the cache.
+    state_bytes = sum(each.size * each.dtype.itemsize for each in stages.start.outputs)
+    return 16 if job_count >= MIN_WIDE_JOB_COUNT and state_bytes <= MAX_WIDE_STATE_BYTES else 8
+
+
 @functools.cache
 def _get_jit() -> llvm.LLJIT:
     """It outlives every kernel. JITLink keeps code near its constants, as the code model needs."""
-    return llvm.create_lljit_compiler(CpuTarget(1).create_machine(), use_jit_link=True)
+    has_jit_link = sys.platform != "win32"  # there, llvmlite has only the default linker
+    return llvm.create_lljit_compiler(CpuTarget(1).create_machine(), use_jit_link=has_jit_link)
 
 
 class CpuKernel:
@@ -95,6 +112,8 @@ class CpuKernel:
         if lane_count * self.source.lane_bytes >= MAX_OFFSET:
             target = CpuTarget(lane_count=1)
             self.source = emit_kernel(stages, target)
+        if self.source.lane_bytes >= MAX_OFFSET:
+            raise MemoryError(f"one job needs a workspace of {self.source.lane_bytes:,} bytes")
         self._lane_count, machine = target.lane_count, target.create_machine()
         image = machine.emit_object(optimize_module(self.source.text, machine))
         library = llvm.JITLibraryBuilder().add_object_img(image).add_current_process()

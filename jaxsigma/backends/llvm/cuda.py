@@ -8,7 +8,7 @@ import llvmlite.binding as llvm
 from jaxsigma.backends.llvm.builder import Builder
 from jaxsigma.backends.llvm.codegen import create_machine, optimize_module
 from jaxsigma.backends.llvm.conversions import convert
-from jaxsigma.backends.llvm.kernel import PARAMETERS, KernelSource
+from jaxsigma.backends.llvm.kernel import KernelSource
 from jaxsigma.backends.llvm.memory import Pointer, Slot
 from jaxsigma.backends.llvm.values import INT32, UINT64, Value
 
@@ -20,13 +20,11 @@ class CudaTarget:
     """PTX for Turing, which the driver compiles for that or any later GPU."""
 
     lane_count: int = 1
+    calling_convention = "ptx_kernel"
+    attributes = 'nounwind convergent "denormal-fp-math-f32"="preserve-sign,preserve-sign"'
 
     def create_machine(self) -> llvm.TargetMachine:
         return create_machine("nvptx64-nvidia-cuda", "sm_75", "+ptx70")
-
-    def format_signature(self) -> str:
-        flush = '"denormal-fp-math-f32"="preserve-sign,preserve-sign"'
-        return f"ptx_kernel void @run_jobs({PARAMETERS}) nounwind convergent {flush}"
 
     def locate_workspace(self, builder: Builder, lane_bytes: Value) -> tuple[Pointer, Value]:
         thread, block, size = (_read_register(builder, f"{n}.x") for n in ("tid", "ctaid", "ntid"))
@@ -35,7 +33,7 @@ class CudaTarget:
         return Pointer(builder.function, "%workspace").advance(start), builder.create_constant(0)
 
     def flush_subnormals(self, builder: Builder) -> Callable[[], None]:
-        return lambda: None  # the signature's attribute does it
+        return lambda: None  # `attributes` does it
 
     def create_scheduler(self, builder: Builder) -> WarpScheduler:
         return WarpScheduler(builder)

@@ -12,7 +12,8 @@ import numpy as np
 
 from jaxsigma.backends.llvm.arena import SLACK_BYTES
 from jaxsigma.backends.llvm.cuda import WARP_SIZE, CudaTarget, emit_ptx
-from jaxsigma.backends.llvm.kernel import MAX_OFFSET, Stages, emit_kernel
+from jaxsigma.backends.llvm.kernel import Stages, emit_kernel
+from jaxsigma.backends.llvm.memory import MAX_OFFSET
 from jaxsigma.backends.program import DeviceError
 
 BLOCK_SIZE = 2 * WARP_SIZE

@@ -11,8 +11,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 from jax.extend.core import jaxpr_as_fun
-from jax.extend.random import threefry_prng_impl
 
+from jaxsigma.backends.llvm import jax_internals
 from jaxsigma.jax_settings import use_default_settings
 from jaxsigma.random import threefry
 
@@ -25,22 +25,26 @@ MAX_UNROLLED_TERM_COUNT = 4
 def find_decomposition(equation: Any) -> Any:
     """Return a jaxpr that computes `equation`, or None if it needs a lowering rule."""
     name, parameters = equation.primitive.name, equation.params
-    if name not in DECOMPOSITIONS or not all(map(_is_threefry, equation.invars + equation.outvars)):
-        return None
-    if name == "scan":
-        _, carry, xs = parameters["ft_in"].unpack()
-        if len(xs) == 0 and len(carry) == len(equation.outvars):
-            return None
-    if name == "dot_general" and not _is_short_product(equation):
+    if name not in DECOMPOSITIONS or _has_direct_rule(equation):
         return None
     types = [jax.ShapeDtypeStruct(v.aval.shape, v.aval.dtype) for v in equation.invars]
     with jax.enable_x64(True), use_default_settings(), jax.disable_jit(False):
         return jax.make_jaxpr(functools.partial(DECOMPOSITIONS[name], **parameters))(*types)
 
 
-def _is_threefry(variable: Any) -> bool:
-    dtype = variable.aval.dtype
-    return not jax.dtypes.issubdtype(dtype, jax.dtypes.prng_key) or dtype.name == "key<fry>"
+def _has_direct_rule(equation: Any) -> bool:
+    """Whether `equation` is the form of a decomposed primitive that a rule lowers."""
+    match equation.primitive.name:
+        case "scan":
+            _, carry, xs = jax_internals.split_scan_operands(equation.params, equation.invars)
+            return not xs and len(carry) == len(equation.outvars)
+        case "cond":
+            return equation.params.get("branches_platforms") is None
+        case "mul":
+            return len({each.aval.dtype for each in (*equation.invars, *equation.outvars)}) == 1
+        case "dot_general":
+            return not _is_short_product(equation)
+    return False
 
 
 def _is_short_product(equation: Any) -> bool:
@@ -67,9 +71,9 @@ def _multiply_matrices(left: Array, right: Array, *, dimension_numbers: Any, **_
     return functools.reduce(jnp.add, terms)
 
 
-def _scan(*operands: Array, jaxpr: Any, ft_in: Any, length: int, reverse: bool, **_: Any) -> Any:
+def _scan(*operands: Array, jaxpr: Any, length: int, reverse: bool, **parameters: Any) -> Any:
     """A scan over arrays, as one with only a carry."""
-    constants, carry, xs = map(list, ft_in.update(operands).unpack())
+    constants, carry, xs = jax_internals.split_scan_operands(parameters, operands)
     ys = [lax.empty((length, *y.shape), y.dtype) for y in jaxpr.out_avals[len(carry) :]]
 
     def run_body(count: Array, state: Any) -> Any:
@@ -83,6 +87,56 @@ def _scan(*operands: Array, jaxpr: Any, ft_in: Any, length: int, reverse: bool, 
     if length == 0:
         return carry, ys
     return lax.fori_loop(np.int32(0), np.int32(length), run_body, (carry, ys))
+
+
+def _call_cpu_branch(
+    _index: Array, *operands: Array, branches: Any, branches_platforms: Any
+) -> Any:
+    """`lax.platform_dependent`. A GPU's kernel takes the same branch, so that it rounds alike."""
+    pairs = zip(branches, branches_platforms, strict=True)
+    branch = next(branch for branch, platforms in pairs if platforms is None or "cpu" in platforms)
+    return jaxpr_as_fun(branch)(*operands)
+
+
+def _evaluate_polynomial(x: Array, *coefficients: Array, **_: Any) -> Array:
+    x, *terms = jnp.broadcast_arrays(x, *coefficients)
+    return functools.reduce(lambda total, term: lax.fmuladd(total, x, term), reversed(terms))
+
+
+def _slice_windows(
+    x: Array, shape: Sequence[int], strides: Sequence[int], dilations: Sequence[int]
+) -> Iterator[Array]:
+    """Yield, for each index into a window of this `shape`, that element of every window."""
+    margins = np.multiply(np.subtract(shape, 1), dilations)
+    for index in np.ndindex(*shape):
+        starts = np.minimum(np.multiply(index, dilations), x.shape)
+        limits = starts + np.maximum(x.shape - margins, 0)
+        yield lax.slice(x, starts.tolist(), limits.tolist(), strides)
+
+
+def _pool(
+    combine: Callable[..., Array], reduce: Callable[..., Array], x: Array, **window: Any
+) -> Array:
+    identity = reduce(jnp.zeros(0, x.dtype), [0])
+    pairs = zip(window["padding"], window["base_dilation"], strict=True)
+    padded = lax.pad(x, identity, [(*ends, dilation - 1) for ends, dilation in pairs])
+    layout = (window[f"window_{key}"] for key in ("dimensions", "strides", "dilation"))
+    return functools.reduce(combine, _slice_windows(padded, *layout))
+
+
+def _unpool(gradients: Array, x: Array, *, select_prim: Any, padding: Any, **window: Any) -> Array:
+    """The gradient of max or min pooling, which goes to each window's first extreme."""
+    identity = np.asarray(-np.inf if select_prim is lax.ge_p else np.inf, x.dtype)
+    padded = lax.pad(x, identity, [(low, high, 0) for low, high in padding])
+    positions = lax.iota(np.int32, padded.size).reshape(padded.shape)
+    layout = window["window_dimensions"], window["window_strides"], [1] * x.ndim
+    candidates = zip(*(_slice_windows(each, *layout) for each in (padded, positions)), strict=True)
+    best, chosen = next(candidates)
+    for value, position in candidates:
+        is_kept = select_prim.bind(best, value)
+        best, chosen = lax.select(is_kept, best, value), lax.select(is_kept, chosen, position)
+    totals = jnp.zeros(padded.size, x.dtype).at[chosen].add(gradients, mode="clip")
+    return lax.pad(totals.reshape(padded.shape), identity, [(-a, -b, 0) for a, b in padding])
 
 
 def _accumulate(combine: Callable[..., Array], x: Array, *, axis: int, reverse: bool) -> Array:
@@ -190,19 +244,19 @@ def _wrap_keys(words: Array) -> Array:
 
 
 def _seed_keys(seeds: Array, **_: Any) -> Array:
-    return _wrap_keys(jnp.vectorize(threefry_prng_impl.seed, signature="()->(2)")(seeds))
+    return _wrap_keys(jnp.vectorize(jax_internals.seed_key, signature="()->(2)")(seeds))
 
 
 def _split_keys(keys: Array, *, shape: Any, **_: Any) -> Array:
-    return _wrap_keys(_map_keys(lambda key: threefry_prng_impl.split(key, shape), keys))
+    return _wrap_keys(_map_keys(lambda key: jax_internals.split_key(key, shape), keys))
 
 
 def _fold_into_keys(keys: Array, data: Array, **_: Any) -> Array:
-    return _wrap_keys(_map_keys(threefry_prng_impl.fold_in, *jnp.broadcast_arrays(keys, data)))
+    return _wrap_keys(_map_keys(jax_internals.fold_into_key, *jnp.broadcast_arrays(keys, data)))
 
 
 def _draw_bits(keys: Array, *, bit_width: int, shape: Any, **_: Any) -> Array:
-    return _map_keys(lambda key: threefry_prng_impl.random_bits(key, bit_width, shape), keys)
+    return _map_keys(lambda key: jax_internals.draw_key_bits(key, bit_width, shape), keys)
 
 
 def _hash_words(*words: Array, **_: Any) -> Sequence[Array]:
@@ -218,7 +272,14 @@ def _count_in_words(*, shape: Sequence[int], **_: Any) -> Sequence[Array]:
 
 DECOMPOSITIONS: dict[str, Callable[..., Any]] = {
     "scan": _scan,
+    "cond": _call_cpu_branch,
+    "mul": lambda x, y, out_dtype: x.astype(out_dtype) * y.astype(out_dtype),
     "dot_general": _multiply_matrices,
+    "polynomial": _evaluate_polynomial,
+    "reduce_window_sum": functools.partial(_pool, lax.add, lax.reduce_sum),
+    "reduce_window_max": functools.partial(_pool, lax.max, lax.reduce_max),
+    "reduce_window_min": functools.partial(_pool, lax.min, lax.reduce_min),
+    "select_and_scatter_add": _unpool,
     "cumsum": functools.partial(_accumulate, lax.add),
     "cumprod": functools.partial(_accumulate, lax.mul),
     "cummax": functools.partial(_accumulate, lax.max),

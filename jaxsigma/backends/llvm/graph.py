@@ -14,6 +14,8 @@ import numpy as np
 
 from jaxsigma.backends.interpreter import CALLS, evaluate_jaxpr
 from jaxsigma.backends.llvm.decompositions import find_decomposition
+from jaxsigma.backends.llvm.jax_internals import describe_source
+from jaxsigma.backends.llvm.support import HINTS, find_problem
 
 IDENTITIES = {"copy", "device_put", "name", "optimization_barrier", "stop_gradient"}
 #: Primitives that do nothing if the operand already has the result's shape and dtype.
@@ -44,9 +46,9 @@ class Operation:
     outputs: list[Variable]
     parameters: dict[str, Any]
     blocks: list[Block]
-    #: JAX's record of the line that this came from.
-    source: Any
     has_effects: bool = False
+    #: Why it cannot be compiled, with its source line. That matters only if it is not dead code.
+    problem: str | None = None
 
     @property
     def is_scatter(self) -> bool:
@@ -76,36 +78,55 @@ class Block:
                 yield from block.walk_operations()
 
 
-def _is_matrix_product(operation: Operation) -> bool:
-    """Whether the result is a matrix with one axis from each operand."""
-    if operation.name != "dot_general":
-        return False
-    (contracted, _), (batch, _) = operation.parameters["dimension_numbers"]
-    return not batch and all(len(each.shape) == len(contracted) + 1 for each in operation.inputs)
+def format_block(block: Block, names: dict[Variable, str]) -> Iterator[str]:
+    """Yield a line for each operation. `names` holds the variables of parent blocks."""
+
+    def format_variables(variables: Sequence[Variable]) -> str:
+        return ", ".join(map(format_variable, variables))
+
+    def format_variable(variable: Variable) -> str:
+        if variable.constant is not None and not variable.shape:
+            return str(variable.constant)
+        if variable in names:
+            return names[variable]
+        names[variable] = f"{'v' if variable.constant is None else 'constant'}{len(names)}"
+        return f"{names[variable]}: {variable.dtype}{list(variable.shape)}"
+
+    yield f"block({format_variables(block.inputs)}):"
+    for operation in block.operations:
+        parameters = "".join(
+            f" {key}={value}"
+            for key, value in operation.parameters.items()
+            if value is not None and key not in HINTS and "jaxpr" not in key and key != "branches"
+        )
+        call = f"{operation.name}({format_variables(operation.inputs)}){parameters}"
+        yield f"  {format_variables(operation.outputs)} = {call}"
+        for inner in operation.blocks:
+            yield from (f"    {line}" for line in format_block(inner, names))
+    yield f"  return {format_variables(block.outputs)}"
 
 
 def import_jaxpr(jaxpr: Any) -> Block:
     inputs = [Variable.from_type(variable.aval) for variable in jaxpr.invars]
-    return _Importer({}).import_block(jaxpr, [], inputs, None)
+    return _Importer({}).import_block(jaxpr, [], inputs, ())
 
 
 class _Importer:
-    """Collects the operations of one block."""
+    """Collects the operations of one block. `callers` are the equations that enclose a jaxpr."""
 
     def __init__(self, known: dict[Hashable, list[Variable]]) -> None:
         self._known = known
         self._operations: list[Operation] = []
-        self._products: dict[Variable, Operation] = {}
 
     def import_block(
-        self, jaxpr: Any, captured: Sequence[Variable], inputs: list[Variable], source: Any
+        self, jaxpr: Any, captured: Sequence[Variable], inputs: list[Variable], callers: tuple
     ) -> Block:
         inner = _Importer(dict(self._known))
-        outputs = inner._inline(jaxpr, [*captured, *inputs], source)
+        outputs = inner._inline(jaxpr, [*captured, *inputs], callers)
         return Block(inputs, inner._operations, outputs)
 
-    def _inline(self, jaxpr: Any, arguments: Sequence[Variable], source: Any) -> list[Variable]:
-        import_equation = functools.partial(self._import_equation, source=source)
+    def _inline(self, jaxpr: Any, arguments: Sequence[Variable], callers: tuple) -> list[Variable]:
+        import_equation = functools.partial(self._import_equation, callers=callers)
         return evaluate_jaxpr(jaxpr, arguments, import_equation, self._import_constant)
 
     def _import_constant(self, value: Any, aval: Any) -> Variable:
@@ -118,53 +139,47 @@ class _Importer:
         return self._known.setdefault(key, [variable])[0]
 
     def _import_equation(
-        self, equation: Any, inputs: list[Variable], source: Any
+        self, equation: Any, inputs: list[Variable], callers: tuple
     ) -> list[Variable]:
         name, parameters = equation.primitive.name, equation.params
-        # Inside a library's jitted function, the line of interest is that of the call.
-        own_source = source or equation.source_info
-        if name in IDENTITIES:
-            return inputs
+        callers = (*callers, equation)
         if name in CALLS:
-            return self._inline(parameters[CALLS[name]], inputs, own_source)
-        if (decomposition := find_decomposition(equation)) is not None:
-            return self._inline(decomposition, inputs, own_source)
+            return self._inline(parameters[CALLS[name]], inputs, callers)
         outputs = [Variable.from_type(variable.aval) for variable in equation.outvars]
+        if problem := find_problem(equation):
+            problem, has_effects = (
+                f"{problem}, at {describe_source(callers)}",
+                bool(equation.effects),
+            )
+            self._operations.append(Operation(name, inputs, outputs, {}, [], has_effects, problem))
+            return outputs
         types = [(variable.shape, variable.dtype) for variable in (*inputs, *outputs)]
-        if name in CONVERSIONS and types[0] == types[-1]:
+        if name in IDENTITIES or (name in CONVERSIONS and types[0] == types[-1]):
             return inputs
-        if name == "transpose" and inputs[0] in self._products and parameters["permutation"][0]:
-            # (AB)ᵀ = BᵀAᵀ. JAX transposes a weight's gradient, which would then be read by columns.
-            product = self._products[inputs[0]]
-            contracted, batch = product.parameters["dimension_numbers"]
-            name, inputs = product.name, product.inputs[::-1]
-            parameters = {"dimension_numbers": (contracted[::-1], batch)}
-        inputs, blocks = self._import_control_flow(equation, inputs, source)
-        if not blocks and not equation.effects:
-            key = name, *inputs, repr(parameters)
+        if (decomposition := find_decomposition(equation)) is not None:
+            return self._inline(decomposition, inputs, callers)
+        inputs, blocks = self._import_control_flow(equation, inputs, callers)
+        if not blocks:
+            key = name, *inputs, *types, repr(parameters)
             if (known := self._known.setdefault(key, outputs)) is not outputs:
                 return known
-        effects = bool(equation.effects) and not blocks
-        operation = Operation(name, inputs, outputs, parameters, blocks, own_source, effects)
-        self._operations.append(operation)
-        if _is_matrix_product(operation):
-            self._products[outputs[0]] = operation
+        self._operations.append(Operation(name, inputs, outputs, parameters, blocks))
         return outputs
 
     def _import_control_flow(
-        self, equation: Any, inputs: list[Variable], source: Any
+        self, equation: Any, inputs: list[Variable], callers: tuple
     ) -> tuple[list[Variable], list[Block]]:
         """Return the inputs that are not captured, and the nested blocks."""
         parameters, carry_start = equation.params, len(inputs) - len(equation.outvars)
 
         def import_loop_block(jaxpr: Any, captured: list[Variable]) -> Block:
             carry = [Variable(each.shape, each.dtype) for each in inputs[carry_start:]]
-            return self.import_block(jaxpr, captured, carry, source)
+            return self.import_block(jaxpr, captured, carry, callers)
 
         match equation.primitive.name:
             case "cond":
                 branches = parameters["branches"]
-                return inputs[:1], [self.import_block(b, inputs[1:], [], source) for b in branches]
+                return inputs[:1], [self.import_block(b, inputs[1:], [], callers) for b in branches]
             case "while":
                 count = parameters["cond_nconsts"]
                 return inputs[carry_start:], [

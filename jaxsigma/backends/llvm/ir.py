@@ -8,7 +8,7 @@ import contextlib
 import dataclasses
 import itertools
 from collections.abc import Callable, Hashable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 
 @dataclasses.dataclass
@@ -21,6 +21,21 @@ class Region:
     lines: list[str] = dataclasses.field(default_factory=list)
 
 
+class Guard(NamedTuple):
+    """An instruction runs only if the `i1` named `predicate` is true. Else its result is 0."""
+
+    predicate: str
+    result_type: str
+
+    def format(self, name: str, text: str) -> str:
+        test, body, end = (f"{name[1:]}.{label}" for label in ("test", "body", "end"))
+        return (
+            f"br label %{test}\n{test}:\nbr i1 {self.predicate}, label %{body}, label %{end}\n"
+            f"{body}:\n{name}.value = {text}\nbr label %{end}\n{end}:\n"
+            f"{name} = phi {self.result_type} [{name}.value, %{body}], [zeroinitializer, %{test}]"
+        )
+
+
 _UNDEFINED: tuple[Any, Region] = None, Region(0, is_open=False)
 
 
@@ -31,10 +46,14 @@ class Function:
         self.regions = [Region(0)]
         self.entry: list[str] = []
         self.declarations: dict[str, None] = {}
+        #: The definitions of the other functions that it calls, by name.
+        self.subroutines: dict[str, str] = {}
         #: Results of memory reads, valid until the next store or region boundary.
         self.read_cache: dict[Hashable, Any] = {}
         self._definitions: dict[Hashable, tuple[Any, Region]] = {}
         self._numbers = itertools.count()
+        #: How many pure instructions there are, and how many of them inline special functions.
+        self.pure_count = self.inlined_count = 0
 
     @property
     def depth(self) -> int:
@@ -49,7 +68,9 @@ class Function:
         self.add_statement(f"{name} = {text}")
         return name, self.depth
 
-    def add_pure_instruction(self, text: str, operand_depth: int) -> tuple[str, int]:
+    def add_pure_instruction(
+        self, text: str, operand_depth: int, guard: Guard | None = None
+    ) -> tuple[str, int]:
         """Reuse or append an instruction that has no effect and cannot trap."""
         name, region = self._definitions.get(text, _UNDEFINED)
         if not region.is_open:
@@ -59,7 +80,8 @@ class Function:
                     region = self.regions[inner.depth - 1]
                     break
             name = f"%v{next(self._numbers)}"
-            region.lines.append(f"{name} = {text}")
+            region.lines.append(guard.format(name, text) if guard else f"{name} = {text}")
+            self.pure_count += 1
             self._definitions[text] = name, region
         return name, region.depth
 
@@ -117,10 +139,14 @@ class Function:
             yield continue_if
             self.add_statement(f"br label %{header}\n{end}:")
 
-    def format_module(self, signature: str) -> str:
-        """Return a module that defines this function with the given `signature`."""
-        body = [*self.entry, *self.regions[0].lines, "ret void"]
-        return "\n".join([f"define {signature} {{", *body, "}", *self.declarations])
+    def format_definition(self, signature: str, result: str = "void") -> str:
+        body = [*self.entry, *self.regions[0].lines, f"ret {result}"]
+        return "\n".join([f"define {signature} #0 {{", *body, "}"])
+
+    def format_module(self, signature: str, attributes: str) -> str:
+        """Return a module that defines this function and those that it calls."""
+        parts = [self.format_definition(signature), *self.declarations, *self.subroutines.values()]
+        return "\n".join([*parts, f"attributes #0 = {{ {attributes} }}"])
 
     def _create_label(self) -> str:
         return f"b{next(self._numbers)}"

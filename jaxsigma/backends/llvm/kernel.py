@@ -3,10 +3,11 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
+from jaxsigma.backends.llvm import rules  # noqa: F401 (importing registers them)
 from jaxsigma.backends.llvm.arena import RecordLayout, SharedLayout, Workspace
 from jaxsigma.backends.llvm.builder import Builder
 from jaxsigma.backends.llvm.graph import Block
-from jaxsigma.backends.llvm.memory import Pointer, Slot
+from jaxsigma.backends.llvm.memory import MAX_OFFSET, Pointer, Slot
 from jaxsigma.backends.llvm.planner import Scope
 from jaxsigma.backends.llvm.state import MutableState, list_memory_indices
 from jaxsigma.backends.llvm.tensors import Tensor, allocate_on_stack
@@ -17,9 +18,6 @@ PARAMETERS = (
     "ptr noalias readonly %shared, ptr noalias readonly %inputs, ptr noalias %outputs,"
     " ptr noalias %workspace, ptr %next_job, i32 %job_count"
 )
-
-#: Offsets into an array, or between the lanes' workspaces, are 32-bit integers.
-MAX_OFFSET = 2**31
 
 
 class Stages(NamedTuple):
@@ -45,10 +43,12 @@ class Scheduler(Protocol):
 
 
 class Target(Protocol):
+    calling_convention: str
+    #: The LLVM attributes of every function in the module.
+    attributes: str
+
     @property
     def lane_count(self) -> int: ...
-
-    def format_signature(self) -> str: ...
 
     def locate_workspace(self, builder: Builder, lane_bytes: Value) -> tuple[Pointer, Value]:
         """Return the base of this thread's workspace, and each lane's offset from it."""
@@ -98,7 +98,8 @@ class _KernelEmitter:
         # An odd number of cache lines keeps the lanes' arrays in different cache sets.
         lane_bytes = self.workspace.peak | MAX_ALIGNMENT
         self.function.entry.append(f"%lane_bytes = add i32 0, {lane_bytes % MAX_OFFSET}")
-        text = self.function.format_module(self.target.format_signature())
+        signature = f"{self.target.calling_convention} void @run_jobs({PARAMETERS})"
+        text = self.function.format_module(signature, self.target.attributes)
         return KernelSource(text, self.shared, self.inputs, self.outputs, lane_bytes)
 
     def _emit_job_loop(self) -> None:
@@ -107,7 +108,8 @@ class _KernelEmitter:
             index: workspace.allocate(variables[index].shape, variables[index].dtype)
             for index in list_memory_indices(variables, self.stages.step)
         }
-        state, top = MutableState(workspace, variables, buffers), workspace.top
+        state = MutableState(workspace, variables, buffers)
+        state_buffers = workspace.get_buffers()
         is_running, is_finished = (
             Slot.create(builder.create_constant(False, BOOL), builder.lane_count) for _ in range(2)
         )
@@ -122,7 +124,8 @@ class _KernelEmitter:
             with builder.restrict_lanes(is_finished.load()):
                 self._write_result(self._lower(self.stages.finish, state.read()), jobs.get(()))
             is_finished.store(builder.create_constant(False, BOOL))
-            is_idle, workspace.top = ~is_running.load(), top
+            workspace.release_except(state_buffers)
+            is_idle = ~is_running.load()
             with builder.restrict_lanes(is_idle):
                 for _ in builder.iterate_lanes(cost=0):
                     jobs.set((), self._take_job())
@@ -131,7 +134,7 @@ class _KernelEmitter:
                 state.write(self._start(minimum(jobs.get(()), job_count - 1)), is_starting)
             is_running.store(is_running.load() | is_starting)
             continue_if(scheduler.end_refill(is_running.load()))
-            workspace.top = top
+            workspace.release_except(state_buffers)
 
             with builder.loop() as continue_if:
                 flags = is_running.load()

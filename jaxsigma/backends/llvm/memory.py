@@ -17,6 +17,8 @@ from jaxsigma.backends.llvm.values import (
 
 #: Elements in a 128-bit block, within which SIMD shuffles are cheap.
 BLOCK_WIDTH = 4
+#: Offsets into an array, or between the lanes' workspaces, are 32-bit integers.
+MAX_OFFSET = 2**31
 
 
 def get_itemsize(dtype: np.dtype) -> int:

@@ -20,8 +20,10 @@ RULES: dict[str, Rule] = {}
 ELEMENTWISE: set[str] = set()
 #: An expression up to this cost is recomputed at each use, and not stored.
 MAX_RECOMPUTED_COST = 3
-#: This bounds the recursion depth of evaluating an expression.
+#: An expression above this cost is stored, even if it has one use.
 MAX_EXPRESSION_COST = 300
+#: So is a longer chain of operations than this, since evaluating it is recursive.
+MAX_EXPRESSION_DEPTH = 128
 
 
 def register_rule(*names: str) -> Callable[[Rule], Rule]:
@@ -54,12 +56,14 @@ class Scope:
 
     def lower_block(self) -> list[Tensor]:
         """Emit the block's code, and return its outputs, which may be unevaluated."""
-        fused = self._find_fused_variables()
+        fused, inherited = self._find_fused_variables(), self.workspace.get_buffers()
         for position, operation in enumerate(self._block.operations):
-            self._position = position
-            results = RULES[operation.name](self, operation, *map(self.read, operation.inputs))
+            self._position, operands = position, [*map(self.read, operation.inputs)]
+            results = RULES[operation.name](self, operation, *operands)
             results = [results] if isinstance(results, Tensor) else results
             for variable, result in zip(operation.outputs, results, strict=True):
+                if isinstance(result, Expression):
+                    result.depth = 1 + max((operand.depth for operand in operands), default=0)
                 # Only at the end of a fused expression is its whole cost known.
                 is_deferred = variable in fused and variable.size > SMALL_SIZE
                 self._tensors[variable] = result if is_deferred else result.evaluate_if_small()
@@ -67,8 +71,10 @@ class Scope:
                 is_shared = len(self._users[variable]) > 1 and variable not in fused
                 is_reused = is_shared or self._is_broadcast(variable)
                 limit = MAX_RECOMPUTED_COST if is_reused else MAX_EXPRESSION_COST
-                if self._tensors[variable].cost > limit:
+                tensor = self._tensors[variable]
+                if tensor.cost > limit or tensor.depth > MAX_EXPRESSION_DEPTH:
                     self._tensors[variable] = self.materialize(self._tensors.pop(variable))
+            self._release_dead_tensors(inherited)
         return [*map(self.read, self._block.outputs)]
 
     def lower_nested(
@@ -119,6 +125,19 @@ class Scope:
             return tensor
         return copy_tensor(self.workspace, tensor)
 
+    def _release_dead_tensors(self, inherited: frozenset[Buffer]) -> None:
+        """Drop the tensors with no later use, and the block's own buffers that only they read."""
+        operation = self._block.operations[self._position]
+        for variable in (*operation.get_used_variables(), *operation.outputs):
+            if not self._is_live(variable):
+                self._tensors.pop(variable, None)
+        if self.workspace.get_buffers() != inherited:
+            read = (access.buffer for tensor in self._tensors.values() for access in tensor.reads)
+            self.workspace.release_except(inherited.union(read))
+
+    def _is_live(self, variable: Variable) -> bool:
+        return max(self._users[variable], default=0) > self._position
+
     def _evaluate_readers(self, view: View, keep: Sequence[Tensor]) -> None:
         """Store the slices and expressions that read `view`, which costs no more than a copy."""
         keep = [view, *keep, *self._get_used_tensors()]
@@ -138,7 +157,7 @@ class Scope:
         return {
             variable: tensor
             for variable, tensor in self._tensors.items()
-            if tensor.reads and max(self._users[variable], default=0) > self._position
+            if tensor.reads and self._is_live(variable)
         }
 
     def _is_broadcast(self, variable: Variable) -> bool:
@@ -148,7 +167,7 @@ class Scope:
         return any(
             other.size > variable.size
             for user in users
-            if user.name in ELEMENTWISE or user.name in ("broadcast_in_dim", "reduce_sum")
+            if user.name in ELEMENTWISE or user.name in ("broadcast_in_dim", "sum_products")
             for other in (*user.inputs, *user.outputs)
         )
 

@@ -10,12 +10,19 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from jaxsigma.backends.llvm.builder import Builder
 from jaxsigma.backends.llvm.conversions import convert
+from jaxsigma.backends.llvm.memory import Slot
+from jaxsigma.backends.llvm.subroutines import call_where
 from jaxsigma.backends.llvm.values import FLOAT64, Operand, Value, clamp, fma, minimum, select
 
 #: ln 2 and π/2, each as the nearest float64 and the remainder.
 LN2 = math.log(2), 2.3190468138462996e-17
 HALF_PI = math.pi / 2, 6.123233995736766e-17
+#: `HALF_PI` has enough digits to reduce an angle below this.
+MAX_SMALL_ANGLE = 1e15
+#: Larger angles are multiplied by 2/π in this many parts of 52 bits, enough for any float64.
+TWO_OVER_PI_PART_COUNT = 23
 #: B₂, B₄, …, for Stirling's series.
 BERNOULLI = 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6
 #: Stirling's series is applied to x plus this.
@@ -102,19 +109,82 @@ def log1p(x: Value) -> Value:
 
 
 def sine(x: Value, quarter_turns: int = 0) -> Value:
-    """sin(x + quarter_turns·π/2). The argument's reduction is accurate for |x| < 10¹⁵."""
+    """sin(x + quarter_turns·π/2)."""
+    is_large, small = abs(x) >= MAX_SMALL_ANGLE, _compute_small_sine(x, quarter_turns)
+    return call_where(is_large, _compute_large_sine, x, x.coerce(quarter_turns), default=small)
+
+
+def _compute_small_sine(x: Value, quarter_turns: int = 0) -> Value:
     wide = convert(x, FLOAT64)
     n = (wide * (1 / HALF_PI[0])).call("roundeven")
     r = convert(clamp(fma(n, -HALF_PI[1], fma(n, -HALF_PI[0], wide)), -1, 1), x.dtype)
-    quadrant = convert(n - (n * 0.25).call("floor") * 4, x.dtype) + quarter_turns
+    return _sum_sine_series(n, r, quarter_turns)
+
+
+@functools.cache
+def _split_two_over_pi() -> list[float]:
+    """Return parts that add up to 2²⁰⁰·2/π. Without that factor the last ones would underflow."""
+    bit_count = 52 * TWO_OVER_PI_PART_COUNT + 64
+    pi = 0  # = 2 + 1/3·(2 + 2/5·(2 + 3/7·(…))), in fixed point
+    for k in range(bit_count, 0, -1):
+        pi = (2 << bit_count) + pi * k // (2 * k + 1)
+    digits, ends = (2 << 2 * bit_count) // pi, range(52, bit_count - 52, 52)
+    return [math.ldexp((digits >> bit_count - end) % 2**52, 200 - end) for end in ends]
+
+
+def _compute_large_sine(builder: Builder, x: Value, quarter_turns: Value) -> Value:
+    """Payne and Hanek's reduction: x·2/π modulo 4, as a sum of exact products."""
+    scaled, parts = convert(x, FLOAT64) * 2.0**-200, _split_two_over_pi()
+    high, low = (Slot.create(scaled.coerce(0), x.width) for _ in range(2))
+    for index in builder.iterate_range(len(parts)):
+        part = scaled.coerce(0)
+        for k, number in enumerate(parts):
+            part = select(index.equals(k), number, part)
+        product = scaled * part
+        for term in product, fma(scaled, part, -product):
+            term -= (term * 0.25).call("roundeven") * 4
+            leading = (term * 2.0**45).call("roundeven") * 2.0**-45  # so that `high` is exact
+            high.store(high.load() + leading)
+            low.store(low.load() + (term - leading))
+    n = high.load().call("roundeven")
+    r = convert((high.load() - n + low.load()) * HALF_PI[0], x.dtype)
+    return _sum_sine_series(n, r, quarter_turns)
+
+
+def _sum_sine_series(n: Value, r: Value, quarter_turns: Operand) -> Value:
+    """sin(r + (n + quarter_turns)·π/2), for |r| ≤ 1, an integer n, and 0 or 1 quarter turns."""
+    quadrant = convert(n - (n * 0.25).call("floor") * 4, r.dtype) + quarter_turns
 
     def sum_series(first: int) -> Value:
-        terms = [-((-1) ** k) / math.factorial(2 * k + first) for k in _count_terms(x, 5, 8)]
+        terms = [-((-1) ** k) / math.factorial(2 * k + first) for k in _count_terms(r, 5, 8)]
         return r * r * evaluate_polynomial(r * r, terms)
 
     is_odd = quadrant.equals(1) | quadrant.equals(3)
     magnitude = select(is_odd, 1 + sum_series(2), fma(sum_series(3), r, r))
     return select(quadrant.equals(2) | quadrant.equals(3), -magnitude, magnitude)
+
+
+@compute_in_float64
+def take_remainder(x: Value, y: Value) -> Value:
+    """`fmod`, which is exact. Each pass removes at least 52 bits of the quotient."""
+    divisor = abs(y)
+    remainder = _subtract_multiple(abs(x), divisor)
+    is_large = abs(x) * 2.0**-50 > divisor
+    remainder = call_where(is_large, _subtract_multiples, abs(x), divisor, default=remainder)
+    remainder = select(remainder < 0, remainder + divisor, remainder)
+    return select(abs(x) < divisor, x, remainder.call("copysign", x))
+
+
+def _subtract_multiple(x: Value, divisor: Value) -> Value:
+    return fma(-(x / divisor).call("roundeven"), divisor, x)
+
+
+def _subtract_multiples(builder: Builder, x: Value, divisor: Value) -> Value:
+    slot = Slot.create(x)
+    for _ in builder.iterate_range(42):  # the quotient is below 2²⁰⁴⁶
+        is_finite = abs(remainder := slot.load()) / divisor < math.inf
+        slot.store(_subtract_multiple(remainder, select(is_finite, divisor, divisor * 2.0**1023)))
+    return slot.load()
 
 
 def tanh(x: Value) -> Value:
@@ -151,12 +221,15 @@ def cbrt(x: Value) -> Value:
 
 @compute_in_float64
 def sinh(x: Value) -> Value:
-    return (expm1(x) - expm1(-x)) * 0.5
+    # 2·sinh(x/2)·cosh(x/2), since eˣ overflows before the result does.
+    up, down = expm1(x * 0.5), expm1(x * -0.5)
+    return (up - down) * 0.5 * (up + down + 2)
 
 
 @compute_in_float64
 def cosh(x: Value) -> Value:
-    return (exp(x) + exp(-x)) * 0.5
+    root = exp(abs(x) * 0.5)
+    return root * 0.5 * root + 0.5 / (root * root)
 
 
 @compute_in_float64
@@ -225,8 +298,9 @@ def lgamma(x: Value) -> Value:
     terms = [b / ((2 * k + 1) * (2 * k + 2)) for k, b in enumerate(BERNOULLI)]
     result = (z - 0.5) * (log(z) - 1) + (math.log(2 * math.pi) - 1) / 2 - log(product)
     result += evaluate_polynomial(1 / (z * z), terms) / z
-    result = select(x < 0, log(math.pi / abs(sine(angle))) - result, result)
-    return select(x.equals(1) | x.equals(2), 0, select(abs(x).equals(math.inf), math.inf, result))
+    result = select(x < 0, log(math.pi / abs(_compute_small_sine(angle))) - result, result)
+    is_infinite = abs(x).equals(math.inf) | ((x < 0) & angle.equals(0))
+    return select(x.equals(1) | x.equals(2), 0, select(is_infinite, math.inf, result))
 
 
 @compute_in_float64
@@ -237,5 +311,6 @@ def digamma(x: Value) -> Value:
     result = log(z) - 0.5 / z - evaluate_polynomial(1 / (z * z), terms)
     for k in range(GAMMA_SHIFT):
         result -= 1 / (positive + k)
-    result = select(x < 0, result - math.pi * sine(angle, 1) / sine(angle), result)
-    return select((x <= 0) & angle.equals(0), math.nan, result)
+    reflected = result - math.pi * _compute_small_sine(angle, 1) / _compute_small_sine(angle)
+    result = select(x < 0, select(angle.equals(0), math.nan, reflected), result)
+    return select(x.equals(0), -1 / x, result)

@@ -77,6 +77,8 @@ class Tensor(abc.ABC):
     reads: tuple[Access, ...] = ()
     #: An estimate of the operations in one `get`.
     cost: int = 0
+    #: The length of the longest chain of unevaluated operations in one `get`.
+    depth: int = 0
     #: Whether an index past the end of a padded row continues into the next row.
     is_flat: bool = False
 

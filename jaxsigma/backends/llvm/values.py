@@ -2,7 +2,8 @@
 
 A scalar operand is broadcast to the width of the others. Integers carry their bounds, which fold
 constants and remove index checks that cannot fail. A boolean is an `i32` of all zeros or all ones,
-since vectors of `i1` are repacked between basic blocks on CPUs without mask registers.
+since vectors of `i1` are repacked between basic blocks on CPUs without mask registers. As in
+JAX, the sum of booleans is their `or`, and the product their `and`.
 """
 
 import functools
@@ -183,6 +184,8 @@ class Value:
         other = self.coerce(other)
         if self.is_float:
             return self.apply("fadd", other)
+        if self.dtype == BOOL:
+            return self | other
         if 0 in (self.constant, other.constant):
             return other if self.constant == 0 else self
         bounds = self.low + other.low, self.high + other.high
@@ -199,6 +202,8 @@ class Value:
             return other if self.constant == 1 else self
         if self.is_float:
             return self.apply("fmul", other)
+        if self.dtype == BOOL:
+            return self & other
         corners = [a * b for a in (self.low, self.high) for b in (other.low, other.high)]
         alignment = min(self.alignment * other.alignment, MAX_ALIGNMENT)
         return self.apply("mul", other, bounds=(min(corners), max(corners)), alignment=alignment)

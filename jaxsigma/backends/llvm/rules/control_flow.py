@@ -20,8 +20,8 @@ def lower_cond(scope: Scope, operation: Operation, index: Tensor) -> list[Tensor
     buffers: dict[int, View] = {}
     for position in list_memory_indices(operation.outputs):
         buffers[position] = _choose_result_buffer(scope, operation, position, [*buffers.values()])
-    results, top = MutableState(scope.workspace, operation.outputs, buffers), scope.workspace.top
-    is_first = True
+    results = MutableState(scope.workspace, operation.outputs, buffers)
+    is_first, allocated = True, scope.workspace.get_buffers()
     for number, branch in sorted(enumerate(operation.blocks), key=lambda b: not _is_cheap(b[1])):
         flags = selector.equals(number)
         if flags.constant == 0:
@@ -32,7 +32,8 @@ def lower_cond(scope: Scope, operation: Operation, index: Tensor) -> list[Tensor
                 guard.enter_context(builder.restrict_lanes(flags))
             outputs = scope.lower_nested(branch) if outputs is None else outputs
             results.write(outputs, None if is_first else flags)
-        is_first, scope.workspace.top = False, top
+        is_first = False
+        scope.workspace.release_except(allocated)
     return results.read()
 
 
@@ -95,10 +96,8 @@ def _create_carry(scope: Scope, operation: Operation) -> tuple[MutableState, lis
 @register_rule("scan")
 def lower_counted_loop(scope: Scope, operation: Operation, *_: Tensor) -> list[Tensor]:
     carry, captured = _create_carry(scope, operation)
-    top = scope.workspace.top
     for _iteration in scope.builder.iterate_range(operation.parameters["length"]):
         carry.write(scope.lower_nested(operation.blocks[0], carry.read(), captured))
-    scope.workspace.top = top
     return carry.read()
 
 
@@ -106,7 +105,7 @@ def lower_counted_loop(scope: Scope, operation: Operation, *_: Tensor) -> list[T
 def lower_while(scope: Scope, operation: Operation, *_: Tensor) -> list[Tensor]:
     builder, (condition, body) = scope.builder, operation.blocks
     carry, captured = _create_carry(scope, operation)
-    active, top = Slot.create(builder.mask, builder.lane_count), scope.workspace.top
+    active = Slot.create(builder.mask, builder.lane_count)
     with builder.loop() as continue_if:
         flags, current = active.load(), carry.read()
         with builder.use_mask(flags):
@@ -115,5 +114,4 @@ def lower_while(scope: Scope, operation: Operation, *_: Tensor) -> list[Tensor]:
         active.store(flags)
         with builder.use_mask(flags):
             carry.write(scope.lower_nested(body, current, captured), flags)
-    scope.workspace.top = top
     return carry.read()

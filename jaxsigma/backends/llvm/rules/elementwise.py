@@ -14,6 +14,7 @@ from jaxsigma.backends.llvm.conversions import convert
 from jaxsigma.backends.llvm.graph import Operation
 from jaxsigma.backends.llvm.planner import ELEMENTWISE, Scope, register_rule
 from jaxsigma.backends.llvm.special import compute_in_float64, exp, log, log1p, sine
+from jaxsigma.backends.llvm.subroutines import inline_or_call
 from jaxsigma.backends.llvm.tensors import Expression, Tensor
 from jaxsigma.backends.llvm.transforms import broadcast_to, map_elements
 from jaxsigma.backends.llvm.values import BOOL, Value, clamp, fma, maximum, minimum, select
@@ -32,7 +33,7 @@ def divide(x: Value, y: Value) -> Value:
 def take_remainder(x: Value, y: Value) -> Value:
     """The remainder has the sign of x. As in XLA, an integer's remainder by 0 is itself."""
     if x.is_float:
-        return _take_float_remainder(x, y)
+        return special.take_remainder(x, y)
     if x.low >= 0 and y.low > 0:
         return x.apply("urem", y, bounds=(0, min(x.high, y.high - 1)))
     remainder = x.apply("srem" if x.dtype.kind == "i" else "urem", _get_safe_divisor(x, y))
@@ -44,16 +45,6 @@ def _get_safe_divisor(x: Value, y: Value) -> Value:
     if x.dtype.kind == "i":
         would_trap |= x.equals(np.iinfo(x.dtype).min) & y.equals(-1)
     return select(would_trap, 1, y)
-
-
-@compute_in_float64
-def _take_float_remainder(x: Value, y: Value) -> Value:
-    """Exact while |x/y| < 2¹⁰⁴, since each pass removes 52 bits of the quotient."""
-    remainder, divisor = abs(x), abs(y)
-    for _ in range(2):
-        remainder = fma(-(remainder / divisor).call("roundeven"), divisor, remainder)
-    remainder = select(remainder < 0, remainder + divisor, remainder)
-    return select(abs(x) < divisor, x, remainder.call("copysign", x))
 
 
 def shift(opcode: str, x: Value, count: Value) -> Value:
@@ -177,18 +168,15 @@ ELEMENTWISE.update(FUNCTIONS, SPECIAL_FUNCTIONS, ["convert_element_type", "round
 
 @register_rule(*FUNCTIONS)
 def lower_elementwise(scope: Scope, operation: Operation, *operands: Tensor) -> Tensor:
-    function, dtype = FUNCTIONS[operation.name], operation.outputs[0].dtype
-    if operation.name == "mul":  # its result may have a wider dtype than its operands
-        product = map_elements(lambda x, y: convert(x, dtype) * convert(y, dtype), dtype, *operands)
-        if isinstance(product, Expression) and operands[0].dtype == dtype and dtype.kind == "f":
-            product.factors = [broadcast_to(operand, product.shape) for operand in operands]
-        return product
-    return map_elements(function, dtype, *operands)
+    result = map_elements(FUNCTIONS[operation.name], operation.outputs[0].dtype, *operands)
+    if operation.name == "mul" and isinstance(result, Expression) and result.dtype.kind == "f":
+        result.factors = [broadcast_to(operand, result.shape) for operand in operands]
+    return result
 
 
 @register_rule(*SPECIAL_FUNCTIONS)
 def lower_special_function(scope: Scope, operation: Operation, *operands: Tensor) -> Tensor:
-    function = SPECIAL_FUNCTIONS[operation.name]
+    function = functools.partial(inline_or_call, operation.name, SPECIAL_FUNCTIONS[operation.name])
     return map_elements(function, operands[0].dtype, *operands, cost=SPECIAL_COST)
 
 

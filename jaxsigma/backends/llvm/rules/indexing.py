@@ -1,4 +1,4 @@
-"""Gathers and scatters. A start index is clamped, unless the mode fills or drops its window."""
+"""Gathers and scatters. A window that is out of bounds is clamped, filled or dropped."""
 
 import dataclasses
 import functools
@@ -12,7 +12,7 @@ import numpy as np
 from jax.lax import GatherScatterMode
 
 from jaxsigma.backends.llvm.builder import Builder, Index, count_iterations
-from jaxsigma.backends.llvm.conversions import clamp_index
+from jaxsigma.backends.llvm.conversions import clamp_index, convert
 from jaxsigma.backends.llvm.graph import Operation
 from jaxsigma.backends.llvm.memory import Slot
 from jaxsigma.backends.llvm.planner import Scope, copy_tensor, register_rule
@@ -100,13 +100,12 @@ class Windows:
 
     @classmethod
     def from_dimension_numbers(
-        cls, operand: Tensor, indices: Tensor, data_shape: Shape, parameters: dict[str, Any]
+        cls, operand: Tensor, indices: Tensor, data_shape: Shape, numbers: Any, is_checked: bool
     ) -> Windows:
-        data_axes, collapsed, indexed, batched, batch_positions = parameters["dimension_numbers"]
+        data_axes, collapsed, indexed, batched, batch_positions = numbers
         operand_axes = [a for a in range(len(operand.shape)) if a not in (*collapsed, *batched)]
         starts = dict(zip(indexed, unstack(indices, len(indices.shape) - 1), strict=True))
         batch_axes = dict(zip(batched, batch_positions, strict=True))
-        is_checked = parameters["mode"] == GatherScatterMode.FILL_OR_DROP
         return cls(operand, data_shape, data_axes, operand_axes, starts, batch_axes, is_checked)
 
     @property
@@ -165,8 +164,11 @@ def lower_dynamic_slice(
 @register_rule("gather")
 def lower_gather(scope: Scope, operation: Operation, operand: Tensor, indices: Tensor) -> Tensor:
     shape, parameters = operation.outputs[0].shape, operation.parameters
-    windows = Windows.from_dimension_numbers(operand, indices, shape, parameters)
+    numbers = parameters["dimension_numbers"]
     is_filled = parameters["mode"] == GatherScatterMode.FILL_OR_DROP
+    if is_filled and indices.dtype == np.int64:  # JAX truncates these before it checks them
+        indices = map_elements(lambda index: convert(index, INT32), INT32, indices)
+    windows = Windows.from_dimension_numbers(operand, indices, shape, numbers, is_filled)
     if windows.is_single and not is_filled:
         return change_unit_axes(windows.slice_first(operand), shape)
 
@@ -193,7 +195,10 @@ def lower_dynamic_update(
 def lower_scatter(
     scope: Scope, operation: Operation, operand: Tensor, indices: Tensor, updates: Tensor
 ) -> Tensor:
-    windows = Windows.from_dimension_numbers(operand, indices, updates.shape, operation.parameters)
+    numbers = operation.parameters["dimension_numbers"]
+    # XLA also drops an update that was promised to be in bounds, as in a gather's gradient.
+    is_dropped = operation.parameters["mode"] != GatherScatterMode.CLIP
+    windows = Windows.from_dimension_numbers(operand, indices, updates.shape, numbers, is_dropped)
     return scatter(scope, operand, windows, updates, COMBINERS[operation.name])
 
 

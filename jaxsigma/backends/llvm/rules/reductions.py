@@ -195,10 +195,16 @@ def _iterate_groups(
 
 
 @register_rule(*COMBINERS)
-def lower_reduction(scope: Scope, operation: Operation, *operands: Tensor) -> Tensor:
-    shape = np.broadcast_shapes(*(operand.shape for operand in operands))
-    factors = [broadcast_to(operand, shape) for operand in operands]
-    reduction = Reduction(operation.name, factors, operation.parameters["axes"])
+def lower_reduction(scope: Scope, operation: Operation, operand: Tensor) -> Tensor:
+    reduction = Reduction(operation.name, [operand], operation.parameters["axes"])
+    return reduce(scope, reduction, operation.outputs[0], find_vector_axis(operand.shape))
+
+
+@register_rule("sum_products")
+def lower_sum_products(scope: Scope, operation: Operation, left: Tensor, right: Tensor) -> Tensor:
+    shape = np.broadcast_shapes(left.shape, right.shape)
+    factors = [broadcast_to(left, shape), broadcast_to(right, shape)]
+    reduction = Reduction("reduce_sum", factors, operation.parameters["axes"])
     return reduce(scope, reduction, operation.outputs[0], find_vector_axis(shape))
 
 
