@@ -10,14 +10,10 @@ import sys
 import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from jaxsigma import __version__
+import jaxsigma as js  # imports each name when it is first used
 from jaxsigma.errors import InputError, create_unknown_name_error, validate_integer
-
-if TYPE_CHECKING:
-    from jaxsigma.experiment import Experiment
-    from jaxsigma.results import Results
+from jaxsigma.storage.ownership import check_replaceable
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -50,7 +46,7 @@ def _create_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         "jaxsigma", description="Fast TD learning on JAX.", suggest_on_error=True
     )
-    parser.add_argument("--version", action="version", version=f"jaxsigma {__version__}")
+    parser.add_argument("--version", action="version", version=f"jaxsigma {js.__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
     def add_command(
@@ -60,13 +56,14 @@ def _create_parser() -> argparse.ArgumentParser:
         subparser.set_defaults(command=function)
         return subparser
 
+    def add_integer(
+        subparser: argparse.ArgumentParser, flag: str, text: str, default: int | None = None
+    ) -> None:
+        subparser.add_argument(flag, type=_parse_integer, default=default, metavar="N", help=text)
+
     figures = add_command(_reproduce_paper, "figures")
-    figures.add_argument(
-        "--runs", type=_parse_integer, default=20, help="runs of each variant (default: 20)"
-    )
-    figures.add_argument(
-        "--seed", type=_parse_integer, default=0, help="0 to 2^63 - 1 (default: 0)"
-    )
+    add_integer(figures, "--runs", "runs of each variant (default: 20)", 20)
+    add_integer(figures, "--seed", "0 to 2^63 - 1 (default: 0)", 0)
     figures.add_argument("--out", type=Path, default=Path("figures"), metavar="DIR")
 
     book = add_command(_reproduce_book, "book")
@@ -75,12 +72,7 @@ def _create_parser() -> argparse.ArgumentParser:
 
     study = add_command(_run_study, "study")
     study.add_argument("name", metavar="NAME", help="deep_q_sigma or neural_sigma")
-    study.add_argument(
-        "--runs",
-        type=_parse_integer,
-        metavar="N",
-        help="default: 20 to 25 minutes' worth on two cores",
-    )
+    add_integer(study, "--runs", "default: 20 to 25 minutes' worth on two cores")
     study.add_argument("--out", type=Path, default=Path("studies"), metavar="DIR")
 
     run = add_command(_run_experiment, "run")
@@ -93,10 +85,8 @@ def _create_parser() -> argparse.ArgumentParser:
     confirm = add_command(_confirm_best, "confirm")
     confirm.add_argument("directory", type=Path, metavar="DIR", help="the pilot's results")
     confirm.add_argument("--out", type=Path, metavar="DIR", required=True)
-    confirm.add_argument("--seed", type=_parse_integer, help="default: the pilot's seed plus 1")
-    confirm.add_argument(
-        "--runs", type=_parse_integer, metavar="N", help="default: as many as the pilot"
-    )
+    add_integer(confirm, "--seed", "default: the pilot's seed plus 1")
+    add_integer(confirm, "--runs", "default: as many as the pilot")
     confirm.add_argument("--against", metavar="METHOD", help="the baseline (default: the first)")
     confirm.add_argument("--score", help="the score to tune and compare (default: the main one)")
     confirm.add_argument(
@@ -109,9 +99,7 @@ def _create_parser() -> argparse.ArgumentParser:
 
     for subparser in (run, confirm):
         subparser.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask scheduler")
-        subparser.add_argument(
-            "--workers", type=_parse_integer, metavar="N", help="local cores to use (default: all)"
-        )
+        add_integer(subparser, "--workers", "local cores to use (default: all)")
     for subparser in (run, confirm, merge):
         subparser.add_argument(
             "--no-report", action="store_true", help="write no summary, plots or HTML page"
@@ -124,7 +112,9 @@ def _create_parser() -> argparse.ArgumentParser:
             help="llvm compiles one kernel; auto (the default) uses xla where that cannot run",
         )
 
-    add_command(_regenerate_report, "report").add_argument("directory", type=Path, metavar="DIR")
+    report = add_command(_regenerate_report, "report")
+    report.add_argument("out", type=Path, metavar="DIR")
+    report.set_defaults(no_report=False)
     add_command(_list_components, "list").add_argument(
         "kind_or_name", nargs="?", metavar="KIND_OR_NAME"
     )
@@ -132,8 +122,8 @@ def _create_parser() -> argparse.ArgumentParser:
     steps = add_command(_print_steps, "steps")
     steps.add_argument("file", type=Path, metavar="FILE")
     steps.add_argument("--label", help="the variant (default: the first)")
-    steps.add_argument("--run", type=_parse_integer, default=0, metavar="N", help="default: 0")
-    steps.add_argument("--steps", type=_parse_integer, default=20, metavar="N", help="default: 20")
+    add_integer(steps, "--run", "default: 0", 0)
+    add_integer(steps, "--steps", "default: 20", 20)
     return parser
 
 
@@ -147,16 +137,17 @@ def _parse_integer(text: str) -> int:
 
 def _reproduce_paper(options: argparse.Namespace) -> None:
     """Reproduce Islam & Seraj's ten figures, and test their claims."""
-    from jaxsigma.execution.store import archive_other_version
-    from jaxsigma.experiment import Experiment
-    from jaxsigma.reproductions.paper import list_output_paths, write_figures
-    from jaxsigma.storage.ownership import check_replaceable
+    from jaxsigma.render_process import open_render_process
 
-    check_replaceable(*list_output_paths(options.out))
-    experiment = Experiment.bundled("paper", runs=options.runs, seed=options.seed)
-    if archive := archive_other_version(options.out):
-        _print_status(f"Moved the results of another version to {archive}")
-    write_figures(_simulate_runs(experiment, options.out, options.backend), options.out)
+    with open_render_process() as submit:  # it starts on another core while this one imports JAX
+        from jaxsigma.execution.store import archive_other_version
+        from jaxsigma.reproductions.paper import list_output_paths, write_figures
+
+        check_replaceable(*list_output_paths(options.out))
+        experiment = js.Experiment.bundled("paper", runs=options.runs, seed=options.seed)
+        if archive := archive_other_version(options.out):
+            _print_status(f"Moved the results of another version to {archive}")
+        write_figures(_simulate_runs(experiment, options.out, options.backend), options.out, submit)
     _print_status(f"Wrote ten figures and claims.md to {options.out}")
 
 
@@ -170,14 +161,12 @@ def _reproduce_book(options: argparse.Namespace) -> None:
 
 def _run_study(options: argparse.Namespace) -> None:
     """Run a study of Q(σ) with networks, and write its figure and table."""
-    from jaxsigma.experiment import Experiment
     from jaxsigma.reproductions.studies import STUDIES, list_output_paths, write_study
-    from jaxsigma.storage.ownership import check_replaceable
 
     if options.name not in STUDIES:
         raise create_unknown_name_error("study", options.name, STUDIES)
     changes = {} if options.runs is None else {"runs": options.runs}
-    experiment = Experiment.bundled(f"studies/{options.name}", **changes)
+    experiment = js.Experiment.bundled(f"studies/{options.name}", **changes)
     paths = list_output_paths(options.name, options.out)
     check_replaceable(*paths)
     results = _simulate_runs(experiment, options.out / "results" / options.name, options.backend)
@@ -187,9 +176,7 @@ def _run_study(options: argparse.Namespace) -> None:
 
 def _run_experiment(options: argparse.Namespace) -> None:
     """Run an experiment file. The same command resumes it."""
-    from jaxsigma.experiment import Experiment
-
-    experiment = Experiment.load(options.file)
+    experiment = js.Experiment.load(options.file)
     if options.dry_run:
         from jaxsigma.execution.plan import Plan
 
@@ -201,17 +188,12 @@ def _run_experiment(options: argparse.Namespace) -> None:
     results = _simulate_runs(
         experiment, options.out, options.backend, options.workers, options.scheduler
     )
-    if not options.no_report:
-        _write_report(results, options.out)
+    _write_report(results, options)
 
 
 def _confirm_best(options: argparse.Namespace) -> None:
     """Run each method's best setting on a fresh seed, and print how much of each lead remains."""
-    from jaxsigma.analysis.tables import format_markdown
-    from jaxsigma.experiment import confirm_best
-    from jaxsigma.results import Results
     from jaxsigma.storage.datasets import write_csv
-    from jaxsigma.storage.ownership import check_replaceable
 
     table_path = options.out / "confirmation.csv"
     check_replaceable(table_path)
@@ -219,37 +201,32 @@ def _confirm_best(options: argparse.Namespace) -> None:
     names = ("against", "seed", "runs", "score", "backend", "workers")
     arguments = {name: getattr(options, name) for name in names}
     over = "all" if options.over == ["all"] else options.over
-    pilot = Results.load(options.directory)
+    pilot = js.Results.load(options.directory)
     with _connect_client(options.scheduler) as client:
-        table, results = confirm_best(pilot, options.out, over=over, client=client, **arguments)
+        table, results = js.confirm_best(pilot, options.out, over=over, client=client, **arguments)
     _print_run_counts(results)
     write_csv(table.reset_index(), table_path)
-    print(format_markdown(table), end="")
-    if not options.no_report:
-        _write_report(results, options.out)
+    print(js.format_markdown(table), end="")
+    _write_report(results, options)
 
 
 def _merge_results(options: argparse.Namespace) -> None:
     """Combine the results of several directories, if they are comparable."""
-    from jaxsigma.results import Results
-
     _check_report_paths(options)
-    results = Results.merge(options.directories)
+    results = js.Results.merge(options.directories)
     results.save(options.out)
     _print_status(f"Wrote {results!r} to {options.out}")
-    if not options.no_report:
-        _write_report(results, options.out)
+    _write_report(results, options)
 
 
 def _regenerate_report(options: argparse.Namespace) -> None:
     """Write the summary, plots and HTML report from stored results."""
-    from jaxsigma.results import Results
     from jaxsigma.storage.datasets import IncompleteResultsWarning
 
     # The report's own notes say that results are incomplete.
     with warnings.catch_warnings(action="ignore", category=IncompleteResultsWarning):
-        results = Results.load(options.directory)
-    _write_report(results, options.directory)
+        results = js.Results.load(options.out)
+    _write_report(results, options)
 
 
 def _list_components(options: argparse.Namespace) -> None:
@@ -261,26 +238,23 @@ def _list_components(options: argparse.Namespace) -> None:
 
 def _print_steps(options: argparse.Namespace) -> None:
     """Print one run of an experiment file step by step."""
-    from jaxsigma.agent import walkthrough
-    from jaxsigma.experiment import Experiment
-
-    experiment = Experiment.load(options.file)
+    experiment = js.Experiment.load(options.file)
     labels = [variant.label for variant in experiment.variants]
     if (label := options.label or labels[0]) not in labels:
         raise create_unknown_name_error("label", label, labels[:50])
     run = validate_integer("--run", options.run, 0, int(experiment.runs) - 1)
     simulation = experiment.simulations()[labels.index(label)]
-    table = walkthrough(simulation, options.steps, int(experiment.seed), run)
+    table = js.walkthrough(simulation, options.steps, int(experiment.seed), run)
     print(table.to_string(float_format="{:.4g}".format))
 
 
 def _simulate_runs(
-    experiment: Experiment,
+    experiment: js.Experiment,
     out: Path,
     backend: str,
     workers: int | None = None,
     scheduler: str | None = None,
-) -> Results:
+) -> js.Results:
     with _connect_client(scheduler) as client:
         results = experiment.run(out, backend=backend, workers=workers, client=client)
     _print_run_counts(results)
@@ -293,7 +267,7 @@ def _connect_client(scheduler: str | None) -> contextlib.AbstractContextManager[
     return connect_client(scheduler) if scheduler else contextlib.nullcontext()
 
 
-def _print_run_counts(results: Results) -> None:
+def _print_run_counts(results: js.Results) -> None:
     stored = results.dataset.steps.size - results.simulated
     _print_status(
         f"Simulated {results.simulated:,} runs in {results.seconds:.1f} s;"
@@ -303,18 +277,16 @@ def _print_run_counts(results: Results) -> None:
 
 def _check_report_paths(options: argparse.Namespace) -> None:
     """Refuse before any work if the report would replace a user's file."""
-    from jaxsigma.storage.ownership import check_replaceable
-
     if not options.no_report:
         check_replaceable(options.out / "summary.csv", options.out / "report.html")
 
 
-def _write_report(results: Results, directory: Path) -> None:
-    from jaxsigma.report import write_report
+def _write_report(results: js.Results, options: argparse.Namespace) -> None:
+    if not options.no_report:
+        from jaxsigma.report import write_report
 
-    for note in write_report(results, directory):
-        _print_status(note)
-    _print_status(f"Wrote {directory / 'report.html'}")
+        for note in (*write_report(results, options.out), f"Wrote {options.out / 'report.html'}"):
+            _print_status(note)
 
 
 def _print_status(message: str) -> None:

@@ -15,7 +15,7 @@ import jaxtyping
 import jaxsigma
 
 #: These hold no annotated arrays, hold batches of them, or would import Matplotlib.
-EXCLUDED = "__main__ backends cli execution plots report reproductions"
+EXCLUDED = "__main__ backends cli execution plots render_process report reproductions"
 
 
 def install_shape_checks():

@@ -46,10 +46,8 @@ def test_the_best_of_equal_settings_has_a_corrected_mean_of_zero():
     ]
     assert np.mean([each.mean for each in tuned]) > 0.3
     assert abs(np.mean([each.corrected for each in tuned])) < 0.04
-    assert (
-        np.mean([each.compute_interval().low < 0 < each.compute_interval().high for each in tuned])
-        > 0.9
-    )
+    _, low, high = np.transpose([each.compute_interval() for each in tuned])
+    assert np.mean((low < 0) & (high > 0)) > 0.9
 
 
 def test_a_setting_with_a_diverged_run_is_never_selected():

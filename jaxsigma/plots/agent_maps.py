@@ -59,13 +59,11 @@ class SolutionView(NamedTuple):
     env: Environment
     table: Float[np.ndarray, "states outputs"]
 
-    def predict_values(self, observations: np.ndarray) -> Float[np.ndarray, "count outputs"]:
-        return self.table[observations]
+    def predict_values(self, states: np.ndarray) -> Float[np.ndarray, "count outputs"]:
+        return self.table[states]
 
-    def predict_policy(
-        self, observations: np.ndarray, greedy: bool
-    ) -> Float[np.ndarray, "count outputs"]:
-        return self.table[observations]
+    def predict_policy(self, states: np.ndarray, _: bool) -> Float[np.ndarray, "count outputs"]:
+        return self.table[states]
 
 
 def _convert_source(source: AgentView | np.ndarray, is_policy: bool) -> AgentView | SolutionView:

@@ -10,14 +10,13 @@ from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.figure import Figure
 
 from jaxsigma.errors import create_unknown_name_error
+from jaxsigma.render_process import FONT_SETTINGS
 from jaxsigma.storage.files import write_atomically, write_output
 
 DPI = 130
-#: TrueType fonts. Many publishers refuse Matplotlib's default, Type 3.
-FONT_SETTINGS: Any = {"pdf.fonttype": 42, "ps.fonttype": 42}
 
 
-def _get_save_options(file_format: str) -> dict[str, Any]:
+def get_save_options(file_format: str) -> dict[str, Any]:
     """The arguments of `Figure.savefig`: reproducible PDFs, and PNGs that are quick to compress."""
     options: dict[str, dict[str, Any]] = {
         "pdf": {"metadata": {"CreationDate": None}},
@@ -41,14 +40,14 @@ def save(figure: Figure, path: str | Path, **options: Any) -> None:
     if (file_format := path.suffix[1:].lower()) not in formats:
         raise create_unknown_name_error("file format", file_format, formats)
     with write_atomically(path) as temporary_path:
-        _save_with_truetype(figure, temporary_path, **_get_save_options(file_format) | options)
+        _save_with_truetype(figure, temporary_path, **get_save_options(file_format) | options)
 
 
 def save_outputs(figure: Figure, *paths: Path) -> None:
     """Like `save`, for names that jaxsigma chose: a user's file is never replaced."""
     for path in paths:
         with write_output(path) as temporary_path:
-            _save_with_truetype(figure, temporary_path, **_get_save_options(path.suffix[1:]))
+            _save_with_truetype(figure, temporary_path, **get_save_options(path.suffix[1:]))
         figure.set_layout_engine("none")  # the next file reuses the layout
 
 
@@ -69,5 +68,5 @@ def _save_with_truetype(figure: Figure, fname: Any, **options: Any) -> None:
 
 
 def _render_png(figure: Figure) -> bytes:
-    figure.savefig(buffer := io.BytesIO(), **_get_save_options("png"))
+    figure.savefig(buffer := io.BytesIO(), **get_save_options("png"))
     return buffer.getvalue()

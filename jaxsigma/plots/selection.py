@@ -1,7 +1,7 @@
 """Which variants a plot shows when they do not all fit, and the caption that says so."""
 
 from collections.abc import Collection, Iterable, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
@@ -15,14 +15,6 @@ if TYPE_CHECKING:
 
 #: Variant indices by name. A group is one line or one panel of a plot.
 Groups = dict[str, list[int]]
-
-
-class Selection(NamedTuple):
-    """The groups that a plot shows."""
-
-    groups: Groups
-    #: What was omitted and by which rule; empty if every group is shown.
-    caption: str
 
 
 def check_numeric_axes(results: Results, axes: Sequence[str]) -> None:
@@ -76,14 +68,15 @@ def select_groups(
     score: str | None,
     noun: str,
     plotted_axes: Sequence[str] = (),
-) -> Selection:
+) -> tuple[Groups, str]:
     """At most `max_count` of `groups`, in their order: the best methods at their best settings.
 
     Each group spans `plotted_axes`. If `score` has no direction, the main score ranks the groups.
+    The second result is a caption that states any omission.
     """
     has_search = not plotted_axes and any(results.search_axes.values())
     if len(groups) <= max_count and not has_search:
-        return Selection(groups, "")
+        return groups, ""
     selector, tunable = Selector.for_plot(results, score), list_tunable_axes(results)
     # Tune the step sizes first, and the other numeric settings only if that leaves too many.
     first_axes = {*results.get_tuned_axes(), *plotted_axes}
@@ -103,7 +96,7 @@ def select_groups(
     shown = set(list(best_groups.values())[:max_count])
 
     if len(shown) == len(groups):
-        return Selection(groups, "")
+        return groups, ""
     rule = "the best methods"
     if len(best_groups) < len(groups):
         rule = "each method at its best settings"
@@ -116,10 +109,12 @@ def select_groups(
         caption += (
             f" That score does not order the settings of {format_names([*tied])}, so {order}."
         )
-    return Selection({name: groups[name] for name in groups if name in shown}, caption)
+    return {name: groups[name] for name in groups if name in shown}, caption
 
 
-def select_variants(results: Results, max_count: int, score: str | None = None) -> Selection:
+def select_variants(
+    results: Results, max_count: int, score: str | None = None
+) -> tuple[Groups, str]:
     """At most `max_count` variants, each in a group named by its label."""
     groups = {label: [index] for index, label in enumerate(results.labels)}
     return select_groups(results, groups, max_count, score, "variants")

@@ -1,7 +1,7 @@
 """The gain of each backup and σ schedule over Sarsa, with every method's step size tuned."""
 
 import itertools
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from jaxsigma import stats
 from jaxsigma.plots import layout, style
 from jaxsigma.reproductions.paper.figures import COLORS
+from jaxsigma.reproductions.tables import format_difference, format_rows
 from jaxsigma.results import Results
 
 BACKUPS = ("on_policy", "unified")
@@ -130,14 +131,4 @@ def format_gain_table(design: Design, results: Results) -> str:
             f"Best α on the grid's edge (of {len(tuning.tuned)})": str(tuning.edge_count),
         }
 
-    return format_rows([*map(describe_task, tune_methods(design, results))])
-
-
-def format_difference(mean: Any, low: Any, high: Any) -> str:
-    return f"{mean:+.1f} [{low:+.1f}, {high:+.1f}]"
-
-
-def format_rows(rows: list[dict[str, str]]) -> str:
-    """Return a Markdown table of rows that have the same keys, and no users' text."""
-    lines = [rows[0], ["---"] * len(rows[0]), *(row.values() for row in rows)]
-    return "".join(f"| {' | '.join(line)} |\n" for line in lines)
+    return format_rows(map(describe_task, tune_methods(design, results)))

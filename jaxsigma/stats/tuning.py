@@ -81,11 +81,11 @@ def _compute_tuned_interval(
 
 
 @functools.lru_cache(maxsize=4)
-def _sample_counts(group_count: int) -> Int[np.ndarray, "resamples groups"]:
+def _sample_counts(group_count: int) -> Float[np.ndarray, "resamples groups"]:
     """How often each resample draws each group. All methods share these, so runs stay paired."""
     probabilities = np.full(group_count, 1 / group_count)
     counts = np.random.default_rng(0).multinomial(group_count, probabilities, RESAMPLE_COUNT)
-    return counts[(counts == 0).any(1)]
+    return counts[(counts == 0).any(1)].astype(float)
 
 
 def rank_settings(
@@ -131,11 +131,13 @@ def tune_setting(
     edges = np.linspace(0, run_count, min(run_count, MAX_GROUP_COUNT) + 1).astype(int)
     group_sizes, group_sums = np.diff(edges), np.add.reduceat(scores, edges[:-1], 1)
     counts = _sample_counts(len(group_sizes))
-    selections, is_omitted = np.argmax(sign * (counts @ group_sums.T), 1), counts == 0
-    held_out_scores = np.zeros(run_count)
-    for candidate in np.unique(selections):
-        frequency = is_omitted[selections == candidate].sum(0) / is_omitted.sum(0)
-        held_out_scores += np.repeat(frequency, group_sizes) * scores[candidate]
-    residuals = group_sums[selections] - np.add.reduceat(held_out_scores, edges[:-1])
-    selection_errors = residuals.sum(1, where=is_omitted) / (is_omitted @ group_sizes)
+    selections, omissions = np.argmax(counts @ (sign * group_sums.T), 1), 1.0 * (counts == 0)
+    order = np.argsort(selections)
+    winners, starts = np.unique(selections[order], return_index=True)
+    # For each winner and group, its share of the resamples that omit the group.
+    frequencies = np.add.reduceat(omissions[order], starts)
+    frequencies /= frequencies.sum(0)
+    held_out_scores = (np.repeat(frequencies, group_sizes, 1) * scores[winners]).sum(0)
+    residuals = (group_sums - np.add.reduceat(held_out_scores, edges[:-1]))[selections]
+    selection_errors = np.vecdot(residuals, omissions) / (omissions @ group_sizes)
     return Tuning(setting, scores[0], held_out_scores, selection_errors)

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import jaxsigma as js
-from jaxsigma.reproductions.book import open_question, write_book
-from jaxsigma.reproductions.gains import BACKUPS
+from jaxsigma.reproductions.book import OPEN_QUESTION, write_book
+from jaxsigma.reproductions.gains import BACKUPS, format_gain_table
 from tests.helpers import slow
 from tests.reproductions.test_book_figures import QUICK_FIGURES
 from tests.synthetic_results import build_results, expand_grid
@@ -15,13 +15,13 @@ from tests.synthetic_results import build_results, expand_grid
 
 def test_the_open_question_corrects_for_selecting_a_method():
     """All methods are equal, so the best of the 14 gains nothing over the baseline."""
-    design = open_question.DESIGN
+    design = OPEN_QUESTION
     parts = design.families, BACKUPS, design.sigmas, design.tasks
     variants = expand_grid(map("/".join, itertools.product(*parts)), alpha=[0.1])
     gains = []
     for scores in np.random.default_rng(0).normal(size=(10, len(variants), 16)):
         results = build_results(variants, {"mean_return": scores})
-        rows = open_question.format_gain_table(lambda _, results=results: results).splitlines()[2:]
+        rows = format_gain_table(design, results).splitlines()[2:]
         gains += [float(row.split("|")[5].split()[0]) for row in rows]
     # Without the correction the mean gain is 0.43: the expected maximum of 14 means of 16 runs.
     assert abs(np.mean(gains)) < 0.2

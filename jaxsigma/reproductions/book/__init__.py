@@ -10,14 +10,26 @@ from jaxsigma.errors import create_unknown_name_error
 from jaxsigma.execution.store import archive_other_version
 from jaxsigma.experiment import Experiment
 from jaxsigma.plots.output import save_outputs
-from jaxsigma.reproductions.book import figures, open_question
+from jaxsigma.reproductions import gains
+from jaxsigma.reproductions.book import figures
 from jaxsigma.reproductions.book.agreement import ResultsLoader, format_agreement_table
 from jaxsigma.reproductions.book.published_values import PUBLISHED_VALUES
 from jaxsigma.results import Results
 from jaxsigma.storage.files import write_text
 
+#: The paper's open question: do its backup and schedules help with traces or n steps?
+OPEN_QUESTION = gains.Design(
+    families=("traces", "4 steps"),
+    schedules=("decay", "count", "random", "explore", "error_ratio"),
+    tasks={
+        "windy_gridworld": "Windy",
+        "windy_gridworld(noise=0.1)": "Stochastic windy",
+        "cliff_walking": "Cliff walking",
+        "mountain_cliff": "Mountain cliff",
+    },
+)
 FIGURES: dict[str, Callable[[ResultsLoader], Figure]] = figures.FIGURES | {
-    "open_question": open_question.draw_gains
+    "open_question": lambda load: gains.draw_gains(OPEN_QUESTION, load("open_question"))
 }
 
 
@@ -55,7 +67,7 @@ def write_book(directory: Path, names: Sequence[str] = (), backend: str = "auto"
             if value.figure == name
         ]
         if name == "open_question":
-            table = open_question.format_gain_table(load_results)
+            table = gains.format_gain_table(OPEN_QUESTION, load_results(name))
             write_text(directory / "open_question.md", table)
         yield f"[{number}/{len(names or FIGURES)}] {directory / name}.png"
     if agreements:

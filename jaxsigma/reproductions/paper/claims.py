@@ -4,6 +4,7 @@ import itertools
 from typing import NamedTuple
 
 from jaxsigma import stats
+from jaxsigma.reproductions.tables import format_difference, format_rows
 from jaxsigma.results import Results
 
 LEVEL = 0.05
@@ -139,49 +140,35 @@ def format_claims(findings: dict[int, list[Finding]], results: Results) -> str:
     """Return the text of `claims.md`."""
     claimed = [figure for figure in FIGURES if figure.claim]
     count = sum(len(figure.pairs) for figure in claimed)
-    lines = [
-        "# The paper's claims",
-        "",
-        f"From {results.dataset.sizes['run']:,} runs of each variant. A run's"
-        " score is its mean return"
-        " over all episodes. Variants share each run's features and random"
-        " streams, so a comparison is"
-        " of per-run differences: their mean, its 95% Student-t interval,"
-        " and the effect size d (the"
-        " mean over the standard deviation).",
-        "",
-        f"A comparison is resolved if its paired t-test gives p < {LEVEL}"
-        " after Holm's correction over"
-        f" all {count}. A claim is contradicted if any of its comparisons is,"
-        " supported if all are, and"
-        " otherwise unresolved at this many runs. The paper gives no margin for “no worse than”, so"
-        " only a resolved gain supports it. Figure 10 makes no claim.",
-        "",
-        "| Figure | Claim | Verdict |",
-        "|---|---|---|",
-        *(
-            f"| {figure.number} | {figure.claim} |"
-            f" **{combine_verdicts(findings[figure.number])}** |"
-            for figure in claimed
-        ),
+    verdicts = format_rows(
+        {"Figure": str(n), "Claim": str(claim), "Verdict": f"**{combine_verdicts(findings[n])}**"}
+        for n, _, _, claim, _ in claimed
+    )
+    sections = [
+        "# The paper's claims\n",
+        f"From {results.dataset.sizes['run']:,} runs of each variant. A run's score is its mean"
+        " return over all episodes. Variants share each run's features and random streams, so a"
+        " comparison is of per-run differences: their mean, its 95% Student-t interval, and the"
+        " effect size d (the mean over the standard deviation).\n",
+        f"A comparison is resolved if its paired t-test gives p < {LEVEL} after Holm's correction"
+        f" over all {count}. A claim is contradicted if any of its comparisons is, supported if all"
+        " are, and otherwise unresolved at this many runs. The paper gives no margin for “no worse"
+        " than”, so only a resolved gain supports it. Figure 10 makes no claim.\n",
+        verdicts,
     ]
-    for figure in claimed:
-        lines += [
-            "",
-            f"## Figure {figure.number}, {figure.title}: {figure.claim}",
-            "",
-            "| Claimed higher | Claimed lower | Difference | d | Adjusted p |"
-            " Verdict | Last 100 episodes |",
-            "|---|---|---|---|---|---|---|",
-            *(
-                f"| `{f.pair[0]}` | `{f.pair[1]}` | {_format_interval(f.overall)} |"
-                f" {f.overall.effect_size:+.2f}"
-                f" | {f.adjusted_p:.2g} | {f.verdict} | {_format_interval(f.final)} |"
-                for f in findings[figure.number]
-            ),
-        ]
-    return "\n".join(lines) + "\n"
+    for number, title, _, claim, _ in claimed:
+        sections.append(f"## Figure {number}, {title}: {claim}\n")
+        sections.append(format_rows(map(_describe_finding, findings[number])))
+    return "\n".join(sections)
 
 
-def _format_interval(comparison: stats.Comparison) -> str:
-    return f"{comparison.difference:+.3f} [{comparison.low:+.3f}, {comparison.high:+.3f}]"
+def _describe_finding(finding: Finding) -> dict[str, str]:
+    return {
+        "Claimed higher": f"`{finding.pair[0]}`",
+        "Claimed lower": f"`{finding.pair[1]}`",
+        "Difference": format_difference(*finding.overall[:3], decimals=3),
+        "d": f"{finding.overall.effect_size:+.2f}",
+        "Adjusted p": f"{finding.adjusted_p:.2g}",
+        "Verdict": finding.verdict,
+        "Last 100 episodes": format_difference(*finding.final[:3], decimals=3),
+    }

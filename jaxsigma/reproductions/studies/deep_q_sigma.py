@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from jaxsigma import stats
 from jaxsigma.plots import layout, style
-from jaxsigma.reproductions.gains import format_difference, format_rows
+from jaxsigma.reproductions.tables import format_difference, format_rows
 from jaxsigma.results import Results
 
 #: Each method's block and σ.
@@ -93,6 +93,6 @@ def format_claim_table(results: Results) -> str:
         for flag in (True, False)
     )
     return (
-        f"{format_rows([*map(describe_method, METHODS)])}\nThe period's effect on the other four"
+        f"{format_rows(map(describe_method, METHODS))}\nThe period's effect on the other four"
         f" methods, less that on Sarsa and Q-learning: {compare(others, insensitive)}.\n"
     )
