@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from jaxsigma.backends.interpreter import walk_equations
 from jaxsigma.backends.llvm.decompositions import DECOMPOSITIONS
 from jaxsigma.backends.llvm.graph import IDENTITIES
+from jaxsigma.backends.llvm.jax_internals import KEY_DTYPE_NAME
 from jaxsigma.backends.llvm.planner import RULES
 from jaxsigma.backends.llvm.rules.elementwise import SPECIAL_FUNCTIONS
 from jaxsigma.backends.llvm.support import ALL_DTYPES, SUPPORTED, format_values
@@ -20,8 +21,11 @@ pytestmark = pytest.mark.unoptimized
 
 #: One shape in registers, and one in memory whose rows end in a partial tile.
 SHAPES = {"small": (2, 3), "large": (3, 19)}
-#: Each program takes seconds to compile, so the rarer dtypes' large shape is a slow test.
-DEFAULT_SIZES = dict.fromkeys(ALL_DTYPES, ("small",)) | dict.fromkeys(["bool", "float32"], SHAPES)
+#: Each program takes seconds to compile, so the other combinations are slow tests.
+DEFAULT_DTYPES = {
+    "small": ["bool", "uint8", "int32", "uint32", "float32", "float64", KEY_DTYPE_NAME],
+    "large": ["bool", "float32"],
+}
 #: The other primitives must equal JAX exactly.
 APPROXIMATE = {*SPECIAL_FUNCTIONS, "rsqrt", "integer_pow", "cumlogsumexp"}
 TOLERANCES = {"float32": 1e-5, "float64": 1e-12}
@@ -30,7 +34,7 @@ TOLERANCES = {"float32": 1e-5, "float64": 1e-12}
 @pytest.mark.parametrize(
     ("dtype", "size"),
     [
-        pytest.param(dtype, size, marks=[] if size in DEFAULT_SIZES[dtype] else pytest.mark.slow)
+        pytest.param(dtype, size, marks=[] if dtype in DEFAULT_DTYPES[size] else pytest.mark.slow)
         for dtype in ALL_DTYPES
         for size in SHAPES
     ],
