@@ -3,7 +3,7 @@
 import argparse
 import os
 
-from benchmarks import agents, analysis, baseline, gpu, neural, paper, product, scaling
+from benchmarks import agents, analysis, gpu, neural, paper, product, scaling
 from benchmarks.rows import ROWS
 from jaxsigma.execution.blocks import get_environment_info
 from jaxsigma.execution.workers import detect_local_hardware
@@ -16,7 +16,7 @@ parser.add_argument(
     "parts",
     nargs="*",
     metavar="PART",
-    help="paper, product, neural, baseline, scaling, analysis, agents or gpu (default: all)",
+    help="paper, product, neural, scaling, analysis, agents or gpu (default: all)",
 )
 parser.add_argument(
     "--rows", nargs="+", choices=ROWS, default=ROWS, help="rows of the product part"
@@ -29,7 +29,6 @@ parts = {
     "neural": neural.generate_report(),
     "analysis": analysis.generate_report(),
     "agents": agents.generate_report(),
-    "baseline": baseline.generate_report(),
     "scaling": scaling.generate_report(),
     "gpu": gpu.generate_report(),
 }

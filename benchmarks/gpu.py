@@ -11,9 +11,9 @@ import jaxsigma as js
 from benchmarks.agreement import have_equal_means
 from benchmarks.rows import EPISODES, ROWS
 from benchmarks.timing import REPEAT_COUNT, format_table, measure_median_time, time_call
+from jaxsigma.backends.xla import ACCELERATOR_WIDTH
 from jaxsigma.execution.blocks import simulate
 from jaxsigma.execution.plan import Plan
-from jaxsigma.execution.programs import XLA_BATCH_WIDTHS
 from jaxsigma.execution.workers import detect_local_hardware
 
 RUN_COUNT = 125_000
@@ -46,7 +46,7 @@ def generate_report():
         kernel_seconds, steps = measure_kernel(experiment)
         call_seconds, results = time_call(functools.partial(experiment.run, backend="llvm"))
 
-        reference = experiment.replace(runs=XLA_BATCH_WIDTHS["gpu"])
+        reference = experiment.replace(runs=ACCELERATOR_WIDTH)
         reference.run(backend="xla")
         xla = reference.run(backend="xla")
 

@@ -5,11 +5,15 @@ import importlib.util
 import statistics
 from typing import NamedTuple
 
+import jax
+import numpy as np
+
 import jaxsigma as js
 from benchmarks.agreement import have_equal_means
-from benchmarks.peers import neural_settings as settings
-from benchmarks.peers import vmap_jax
+from benchmarks.peers import neural_settings as settings, vmap_jax
 from benchmarks.timing import REPEAT_COUNT, format_table, run_in_temporary_directory, time_call
+from jaxsigma.backends import xla
+from jaxsigma.execution.plan import Plan
 
 #: PyTorch's time per step does not depend on the number of runs, so it makes only these.
 TORCH_RUN_COUNT, TORCH_STEPS = 2, 5000
@@ -88,6 +92,21 @@ def compare_with_vmap(row, run_count):
     return [1e9 * each / (run_count * row.steps) for each in seconds]
 
 
+def compare_xla_batch(row, run_count=64, steps=2000):
+    """Return the nanoseconds per step of one batch on `xla`, as a GPU gets it, and of the peer's."""
+    experiment = js.Experiment(env="cartpole", learners=[row.learner], steps=steps)
+    (group,) = Plan(experiment, "xla").groups
+    program = xla.CompiledProgram(group.program.traced, jax.devices()[0], run_count)
+    runs = np.arange(run_count, dtype=np.int32)
+    jobs = [*(leaf.repeat(run_count, 0) for leaf in jax.tree.leaves(group.learners)), runs]
+    calls = (
+        functools.partial(program.run, jax.tree.leaves(group.shared), jobs, run_count),
+        functools.partial(vmap_jax.train_dqn_batch, runs, steps, *row.arguments),
+    )
+    _, *samples = ([time_call(call)[0] for call in calls] for _ in range(REPEAT_COUNT + 1))
+    return [1e9 * statistics.median(s) / (run_count * steps) for s in zip(*samples, strict=True)]
+
+
 def generate_report():
     """Yield a Markdown table of nanoseconds per step, with each peer's ratio to jaxsigma."""
     lines = []
@@ -97,4 +116,8 @@ def generate_report():
             own, *peers = *compare_with_vmap(row, run_count), torch_time
             cells = [f"{t:,.0f} ({t / own:.2f}×)" if t else "not installed" for t in peers]
             lines.append([row.title, run_count, f"{own:,.0f}", *cells])
+    own, peer = compare_xla_batch(ROWS[0])
+    lines.append(
+        ["DQN, one `xla` batch", 64, f"{own:,.0f}", f"{peer:,.0f} ({peer / own:.2f}×)", "–"]
+    )
     yield format_table(["ns per step", "Runs", "jaxsigma", "JAX `vmap`", "PyTorch"], lines)

@@ -9,14 +9,19 @@ from jax import Array, lax
 from jax.flatten_util import ravel_pytree
 
 from jaxsigma.agent import prepare
+from jaxsigma.agent.compilation import Caller
 from jaxsigma.components.base import Component, Sweep
-from jaxsigma.envs import Environment, FiniteTask
+from jaxsigma.envs import Environment
+from jaxsigma.envs.observations import flatten_bound, flatten_observation
 from jaxsigma.errors import InputError
 from jaxsigma.experiment import Experiment
 from jaxsigma.features import Features, RandomFourier
 from jaxsigma.jax_settings import use_default_settings
-from jaxsigma.learners import Learner, QSigma
+from jaxsigma.learners import Learner
+from jaxsigma.learners.q_sigma import QSigma
 from jaxsigma.metrics import Metric
+from jaxsigma.networks import MLP
+from jaxsigma.numerics import create_rows
 from jaxsigma.policies import Policy
 from jaxsigma.random import Noise
 from jaxsigma.schedules import Schedule
@@ -26,6 +31,8 @@ from jaxsigma.types import Tree
 
 CHECKED_KINDS = (Environment, Features, Learner, Metric, Policy, Schedule)
 STEP_COUNT = 400
+#: The states from which the backends are compared take at most this.
+MAX_KEPT_BYTES = 2**26
 #: The default tiles grow exponentially with the dimensions, so larger tasks get other features.
 MAX_TILED_DIMENSIONS = 3
 #: A relative difference below this is taken to be rounding.
@@ -35,6 +42,8 @@ TOLERANCE = 1e-4
 @use_default_settings()
 def check(part: Any, env: Any = None, features: Any = None) -> None:
     """Run a component for a few hundred steps, and test it against its interface's requirements.
+
+    Its steps must also give the same results on both backends.
 
     Args:
         part: An instance of a schedule, learner, environment, policy, metric or features, with
@@ -54,27 +63,41 @@ def check(part: Any, env: Any = None, features: Any = None) -> None:
     default = "random_walk" if isinstance(part, Learner) and part.predicts else "windy_gridworld"
     env = part if isinstance(part, Environment) else env or default
     features = part if isinstance(part, Features) else features
-    is_continuous = isinstance(env, Environment) and not isinstance(env, FiniteTask)
-    if features is None and is_continuous and env.dimensions > MAX_TILED_DIMENSIONS:
+    is_continuous = isinstance(env, Environment) and env.state_count is None
+    network = None
+    if features is None and is_continuous and env.bind().dimensions > MAX_TILED_DIMENSIONS:
         features = RandomFourier(count=8)
-    learner = part if isinstance(part, Learner) else QSigma()
+    if (
+        isinstance(part, Environment)
+        and is_continuous
+        and not np.isfinite(part.get_feature_bounds()).all()
+    ):
+        features, network = None, MLP(hidden_sizes=[])
+    learner = part if isinstance(part, Learner) else QSigma(network=network)
     if isinstance(part, Schedule | Policy):
         learner = learner.replace(**{"sigma" if isinstance(part, Schedule) else "target": part})
     settings: dict[str, Any] = {"steps": STEP_COUNT, "max_episode_steps": 50}
     settings |= {"record": [part]} if isinstance(part, Metric) else {}
 
     simulation = prepare(learner, env, features, **settings).convert_to_arrays()
-    _check_trajectory(simulation.env, _record_trajectory(simulation, part))
+    if (first_update := learner.get_first_update()) and first_update.episode > STEP_COUNT:
+        settings["steps"] += first_update.step
     experiment = Experiment(learners=[learner], env=env, features=features, runs=3, **settings)
+    try:
+        rows, states = _record_trajectory(simulation, part)
+    except InputError as error:
+        raise AssertionError(str(error)) from error
+    _check_trajectory(simulation.env, rows)
+    _compare_backends(simulation, states, rows["decision"].action)
     dataset = experiment.run(progress=False).dataset
     if not dataset.isel(run=[0]).equals(experiment.replace(runs=1).run(progress=False).dataset):
         raise AssertionError("a run must not depend on the others")
-    if isinstance(part, Metric) and not np.isfinite(dataset.get(part.name, np.nan)).any():
+    if isinstance(part, Metric) and not np.isfinite(dataset.get(part.output_name, np.nan)).any():
         raise AssertionError("measure must return a finite number")
 
 
-def _record_trajectory(simulation: Simulation, part: Component) -> dict[str, Any]:
-    """Return a row for each iteration of a run, with the results of probing `part` there."""
+def _record_trajectory(simulation: Simulation, part: Component) -> tuple[dict[str, Any], Tree]:
+    """Return a row of probes of `part` for each iteration of a run, and some of its states."""
     import chex
 
     noise = Noise.of(0)
@@ -82,23 +105,71 @@ def _record_trajectory(simulation: Simulation, part: Component) -> dict[str, Any
     start = simulation.start(task, noise)
     after, repeated = (jax.jit(lambda s: simulation.advance(s, task)[0])(start) for _ in range(2))
     message = "a step must keep the structure, shapes and dtypes of the state"
-    chex.assert_trees_all_equal_shapes_and_dtypes(start[:3], after[:3], custom_message=message)
+    chex.assert_trees_all_equal_shapes_and_dtypes(
+        start.learner, after.learner, custom_message=message
+    )
     message = "randomness must come from `noise` alone"
-    chex.assert_trees_all_equal(after[:3], repeated[:3], custom_message=message)
+    chex.assert_trees_all_equal(after[:2], repeated[:2], custom_message=message)
 
-    def iterate(state: State, _: None) -> tuple[State, Tree]:
-        after, now = simulation.advance(state, task)
-        row: dict[str, Any] = {"step": now.step, "decision": now.decision}
+    state_bytes = sum(leaf.nbytes for leaf in jax.tree.leaves(start))
+    kept_count = max(1, min(STEP_COUNT, MAX_KEPT_BYTES // state_bytes))
+
+    def iterate(carry: tuple[State, State], index: Array) -> tuple[tuple[State, State], Tree]:
+        state, kept = carry
+        kept = jax.tree.map(lambda rows, row: rows.at[index].set(row, mode="drop"), kept, state)
+        after, context = simulation.advance(state, task)
+        row: dict[str, Any] = {"step": context.step, "decision": context.decision}
         if isinstance(part, Learner):
-            other = now.step._replace(observation=task.env.observe(start.env))
+            other = context.step._replace(observation=task.env.observe(start.stepper.env_state))
             other = other._replace(allowed=task.env.allowed(other.observation))
-            row |= _probe_learner(simulation.learner, task, state.learner, now.step, other)
+            row |= _probe_learner(simulation.learner, task, state.learner, context.step, other)
         if isinstance(part, Policy):
-            values = now.step.noise.normal("values", (task.env.actions,))
-            row["probabilities"] = simulation.learner.target.probabilities(values, now.step)  # type: ignore[attr-defined]
-        return after, row
+            values = context.step.noise.normal("values", (task.env.actions,))
+            row["probabilities"] = simulation.learner.target.probabilities(values, context.step)  # type: ignore[attr-defined]
+        return (after, kept), row
 
-    return jax.device_get(lax.scan(iterate, start, length=STEP_COUNT)[1])
+    (_, kept), rows = lax.scan(
+        iterate, (start, create_rows(start, kept_count)), jnp.arange(STEP_COUNT)
+    )
+    return jax.device_get(rows), kept
+
+
+def _repeat_iterations(simulation: Simulation, states: Tree, actions: Array) -> Tree:
+    task = simulation.create_context(Noise.of(0))
+
+    def repeat(row: tuple[State, Array]) -> Tree:
+        state, step, time_step = simulation.step_environment(row[0], task)
+        # With the action given, a tie that rounding breaks another way changes no result.
+        state, context = simulation.learn(
+            task, state, step._replace(forced_action=row[1]), time_step
+        )
+        outputs = {name: getattr(context.decision, name) for name in ("td_error", "sigma", "info")}
+        outputs |= {name: getattr(step, name) for name in ("observation", "reward", "last")}
+        function = simulation.learner.function(state.learner, task)
+        return outputs | {"function": function, "metrics": state.recorder and state.recorder.sums}
+
+    return lax.map(repeat, (states, actions[: len(states.action)]))
+
+
+def _compare_backends(simulation: Simulation, states: Tree, actions: Array) -> None:
+    """Repeat single iterations on each backend, so that rounding errors cannot accumulate."""
+    caller = Caller(simulation.replace(precision="float32"))
+    arguments = _repeat_iterations, states, np.asarray(actions, np.int32)
+    results = (jax.device_get(caller.call(*arguments, backend=name)) for name in ("llvm", "xla"))
+
+    def compare(path: Any, actual: np.ndarray, expected: np.ndarray) -> None:
+        scale = np.abs(np.nan_to_num(expected.astype(float))).max()
+        is_close = np.isclose(
+            actual, expected, rtol=0, atol=TOLERANCE * max(scale, 1), equal_nan=True
+        )
+        for index in np.argwhere(~is_close)[:1]:
+            name = jax.tree_util.keystr(path, simple=True, separator=".")
+            raise AssertionError(
+                f"the backends must agree, but at iteration {index[0]}, {name} is"
+                f" {actual[*index]:.6g} on llvm and {expected[*index]:.6g} on xla"
+            )
+
+    jax.tree.map_with_path(compare, *results)
 
 
 def _probe_learner(
@@ -111,8 +182,8 @@ def _probe_learner(
         a, b = (ravel_pytree(tree)[0] for tree in (before, after))
         return jnp.max(abs(a - b) / jnp.maximum(1, abs(a)))
 
-    def learn_from_terminal(arrival: Step) -> Tree:
-        terminal = arrival._replace(discount=jnp.float32(0), last=true)
+    def learn_from_terminal(step: Step) -> Tree:
+        terminal = step._replace(discount=jnp.float32(0), last=true)
         return learner.function(learner.step(state, task, terminal)[0], task)
 
     updated, decision = learner.step(state, task, step._replace(last=false))
@@ -159,13 +230,23 @@ def _check_trajectory(env: Environment, rows: dict[str, Any]) -> None:
             "sum",
             probabilities.sum(1),
         )
-    if step.observation.ndim > 1:
-        low, high = np.array([env.low, env.high], np.float32)
-        if (shape := step.observation.shape[1:]) != low.shape:
-            raise AssertionError(f"an observation has shape {shape}, but `low` has {low.shape}")
+    observations = np.asarray(jax.vmap(flatten_observation)(step.observation))
+    if env.state_count is None:
+        low, high = np.array(
+            [flatten_bound(b, env.observation_type) for b in (env.low, env.high)], np.float32
+        )
         bounds = f"observations must stay within low = {env.low} and high = {env.high}"
-        is_inside = (step.observation >= low) & (step.observation <= high)
-        require(is_inside, bounds, "observation", step.observation)
+        require((observations >= low) & (observations <= high), bounds, "observation", observations)
+    else:
+        is_index = np.isin(step.observation, range(env.state_count)) | (
+            step.last & (step.discount == 0)
+        )
+        require(
+            is_index,
+            f"observations must be in range({env.state_count})",
+            "observation",
+            step.observation,
+        )
     requirements = {
         "idle_change": "a learner must not learn unless `step.moved` (use `step.error`)",
         "terminal_change": "a learner must not bootstrap from a terminal state (use its discount)",

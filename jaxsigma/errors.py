@@ -3,6 +3,7 @@
 import numbers
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
+from typing import Any
 
 MAX_LISTED_NAMES = 5
 
@@ -70,7 +71,7 @@ class TieWarning(UserWarning):
 
 def create_unknown_name_error(kind: str, name: object, known: Iterable[str]) -> InputError:
     """Return the error for a `name` that is not in `known`, with our name or the closest match."""
-    known = sorted(known)
+    known = sorted(set(known))
     hints = [f"Did you mean {near}?" for near in get_close_matches(str(name), known, 1)]
     if kind.endswith(("setting", "key")) and (advice := SETTING_ADVICE.get(str(name).lower())):
         hints = [advice]
@@ -86,10 +87,9 @@ def format_names(names: Sequence[str]) -> str:
     )
 
 
-def validate_integer(name: str, value: object, low: int, high: int = 10**9) -> int:
+def validate_integer(name: str, value: Any, low: int, high: int = 10**9) -> int:
     """Return a whole number from `low` to `high` as an int, however it is written: 5e5, or 2.0."""
-    if isinstance(value, numbers.Real) and not isinstance(value, bool):
-        number = float(value)
-        if number.is_integer() and low <= number <= high:
-            return int(number)
+    is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    if is_number and low <= value <= high and value == int(value):
+        return int(value)
     raise InputError(f"{name}: should be {low} to {high:,}, and a whole number, not {value!r}")

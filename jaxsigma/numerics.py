@@ -7,9 +7,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-from jaxtyping import Float
+from jaxtyping import ArrayLike, Float
 
-from jaxsigma.types import Flag, Index, PerAction, Scalar, Tree
+from jaxsigma.types import Flag, Index, Integer, Number, PerAction, Scalar, Tree
 
 #: A row depends on the others once its residual is this small, relative to the longest row.
 RANK_TOLERANCE = 3e-7
@@ -32,27 +32,22 @@ def find_best(values: Float[Array, "*states actions"]) -> Float[Array, "*states 
     return jnp.float32(values == values.max(-1, keepdims=True))
 
 
-def pick(values: PerAction, action: Any) -> Scalar:
-    """Return `values[action]`, for an `action` that is not negative."""
-    return take(values, action)
+def pick(values: Any, *index: Any) -> Array:
+    """Return `values[index]`, such as one action's value. No index may be negative."""
+    return jnp.asarray(values).at[index].get(mode="clip", wrap_negative_indices=False)
 
 
-def take(array: Any, *index: Any) -> Array:
-    """`array[index]` for indices that are not negative, which saves wrapping them."""
-    return jnp.asarray(array).at[index].get(mode="clip", wrap_negative_indices=False)
-
-
-def add_at(array: Array, index: Any, amount: Any) -> Array:
+def add_at(array: Array, index: Any, amount: ArrayLike) -> Array:
     """`array.at[index].add(amount)` for indices that are known to be in bounds."""
     return array.at[index].add(amount, mode="clip", wrap_negative_indices=False)
 
 
-def set_at(array: Array, index: Any, value: Any) -> Array:
+def set_at(array: Array, index: Any, value: ArrayLike) -> Array:
     """`array.at[index].set(value)` for indices that are known to be in bounds."""
     return array.at[index].set(value, mode="clip", wrap_negative_indices=False)
 
 
-def create_one_hot(index: Index, size: int) -> Float[Array, " size"]:
+def create_one_hot(index: Integer, size: int) -> Float[Array, " size"]:
     return (jnp.arange(size) == index).astype(jnp.float32)
 
 
@@ -62,7 +57,7 @@ def sample_index(probabilities: PerAction, uniform: Scalar) -> Index:
     return jnp.sum(edges[:-1] <= uniform * edges[-1], dtype=jnp.int32)
 
 
-def softmax(preferences: PerAction, temperature: Any = 1.0) -> PerAction:
+def softmax(preferences: PerAction, temperature: Number = 1.0) -> PerAction:
     """Return the softmax of `preferences`, of shape [actions], divided by `temperature`."""
     weights = jnp.exp((preferences - jnp.max(preferences)) * jnp.float32(1 / temperature))
     return weights * (1 / jnp.sum(weights))
@@ -106,9 +101,14 @@ def orthonormalize_rows(
     return lax.scan(extract_row, (rows, targets), length=min(rows.shape))[1]
 
 
-def add_scaled(tree: Tree, factor: Any, other: Tree) -> Tree:
+def add_scaled(tree: Tree, factor: Number, other: Tree) -> Tree:
     """Return `tree` + `factor`·`other`, leaf by leaf."""
     return jax.tree.map(lambda a, b: a + factor * b, tree, other)
+
+
+def compute_norm(tree: Tree) -> Scalar:
+    """Return the Euclidean norm of all the entries of a pytree."""
+    return jnp.sqrt(sum(jnp.sum(jnp.square(leaf)) for leaf in jax.tree.leaves(tree)))
 
 
 def interpolate(start: Any, stop: Any, elapsed: Index, duration: Any) -> Scalar:
@@ -120,6 +120,16 @@ def interpolate(start: Any, stop: Any, elapsed: Index, duration: Any) -> Scalar:
 def select(condition: Flag, if_true: Tree, if_false: Tree) -> Tree:
     """`jnp.where` over pytrees."""
     return jax.tree.map(lambda a, b: jnp.where(condition, a, b), if_true, if_false)
+
+
+def create_rows(example: Tree, row_count: int) -> Tree:
+    """Return zeros that hold `row_count` pytrees like `example`, along a leading axis."""
+    return jax.tree.map(lambda x: jnp.zeros((row_count, *x.shape), x.dtype), example)
+
+
+def select_rows(tree: Tree, index: Any) -> Tree:
+    """Index the leading axis of every leaf."""
+    return jax.tree.map(lambda rows: rows[index], tree)
 
 
 class CompensatedSum(NamedTuple):

@@ -1,18 +1,18 @@
 """Policies: from action values to probabilities."""
 
 import abc
-from typing import TypeGuard
+from typing import ClassVar, TypeGuard
 
 import jax.numpy as jnp
 import numpy as np
 
 from jaxsigma.components.base import Component
+from jaxsigma.components.capabilities import is_declared, list_overrides
 from jaxsigma.components.runtime import is_number
-from jaxsigma.components.user_code import list_user_methods
 from jaxsigma.envs import Environment, find_tables
 from jaxsigma.envs.tabulation import check_distributions
 from jaxsigma.errors import InputError
-from jaxsigma.numerics import find_best, interpolate, softmax, take
+from jaxsigma.numerics import find_best, interpolate, pick, softmax
 from jaxsigma.step import Clock, Step
 from jaxsigma.types import (
     DecayRate,
@@ -29,6 +29,10 @@ from jaxsigma.types import (
 class Policy(Component):
     """A rule for acting. Define `probabilities`."""
 
+    #: Whether it ranks actions by their values, and so may take any of them. A subclass that
+    #: defines any method must declare it again.
+    ranks_actions: ClassVar[bool] = False
+
     def bind(self, env: Environment) -> Policy:
         """Return the runtime form of this policy. Raise `InputError` if it does not fit `env`."""
         return self.to_runtime()
@@ -39,7 +43,7 @@ class Policy(Component):
 
         Args:
             values: The action values, of shape [actions]. A prediction learner passes zeros.
-            step: The arrival, with its `observation`.
+            step: The time step, with its `observation`.
         """
 
 
@@ -68,6 +72,8 @@ class EpsilonGreedy(Policy, name="epsilon_greedy"):
     per: Unit | None = None
     final_epsilon: Probability | None = None
     anneal_steps: Duration | None = None
+
+    ranks_actions = True
 
     def validate(self) -> None:
         epsilon, final, has_decay = self.epsilon, self.final_epsilon, not is_number(self.decay, 1)
@@ -110,8 +116,10 @@ class EpsilonGreedy(Policy, name="epsilon_greedy"):
 class Greedy(Policy, name="greedy"):
     """The actions tied for the best, with equal probabilities."""
 
+    ranks_actions = True
+
     def bind(self, env: Environment) -> Policy:
-        if list_user_methods(type(self)):
+        if not is_declared(self, "ranks_actions"):
             return super().bind(env)
         return EpsilonGreedy(epsilon=0.0).bind(env)  # to share its compiled program
 
@@ -124,6 +132,8 @@ class Boltzmann(Policy, name="boltzmann"):
 
     temperature: Positive = 1.0
 
+    ranks_actions = True
+
     def probabilities(self, values: PerAction, step: Step) -> PerAction:
         return softmax(mask_unavailable(values, step), jnp.maximum(self.temperature, 1e-37))
 
@@ -133,11 +143,11 @@ class Fixed(Policy, name="fixed"):
 
     table: Numbers
 
+    is_tabular: ClassVar[bool] = True
+
     def bind(self, env: Environment) -> Policy:
-        tables, table = find_tables(env), np.asarray(self.table, float)
-        shapes = (
-            [(tables.actions,), (tables.states, tables.actions)] if tables else [(env.actions,)]
-        )
+        tables, table, actions = find_tables(env), np.asarray(self.table, float), env.bind().actions
+        shapes = [(actions,), (env.state_count, actions)][: 2 if env.state_count else 1]
         if table.shape not in shapes:
             expected = " or ".join(str(list(shape)) for shape in shapes)
             raise InputError(f"the policy's table must be {expected}, not {list(table.shape)}")
@@ -151,16 +161,18 @@ class Fixed(Policy, name="fixed"):
     def probabilities(self, values: PerAction, step: Step) -> PerAction:
         if np.ndim(self.table) == 1:
             return jnp.asarray(self.table)
-        return take(self.table, step.observation)
+        return pick(self.table, step.observation)
 
 
 class Uniform(Policy, name="uniform"):
     """Equal probabilities for the actions that a state has."""
 
+    is_uniform: ClassVar[bool] = True
+
     def bind(self, env: Environment) -> Policy:
-        if list_user_methods(type(self)):
+        tables, has_masks = find_tables(env), type(env).allowed is not Environment.allowed
+        if not is_declared(self, "is_uniform") or (has_masks and not tables):
             return super().bind(env)
-        tables = find_tables(env)
         table = tables.uniform_policy() if tables else np.full(env.actions, 1 / env.actions)
         return Fixed(table=table).bind(env)
 
@@ -170,7 +182,9 @@ class Uniform(Policy, name="uniform"):
 
 def is_fixed(policy: Policy | None) -> TypeGuard[Fixed]:
     """Whether a policy's probabilities are those of its table."""
-    return isinstance(policy, Fixed) and "probabilities" not in list_user_methods(type(policy))
+    return isinstance(policy, Fixed) and "probabilities" not in list_overrides(
+        type(policy), "is_tabular"
+    )
 
 
 def is_greedy(policy: Policy) -> bool:

@@ -14,13 +14,15 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-from jaxtyping import Float, UInt32
+from jaxtyping import ArrayLike, Float, UInt32
 
 from jaxsigma.errors import InputError
 from jaxsigma.numerics import cos_turns
 
 type Word = UInt32[Array, "..."]
 type Words = tuple[Word, ...]
+#: An integer, a `jax.random` key, or two 32-bit words.
+type Seed = int | Array | tuple[ArrayLike, ArrayLike]
 
 #: The streams that use xoshiro's outputs, in this order at each step.
 XOSHIRO_STREAMS = ("action", "start", "outcome")
@@ -76,7 +78,7 @@ class Noise(NamedTuple):
     xoshiro_state: Words = ()
 
     @classmethod
-    def of(cls, seed: Any, run: Any = 0) -> Noise:
+    def of(cls, seed: Seed, run: ArrayLike = 0) -> Noise:
         """Create the noise of run `run`. A seed is an integer, a `jax.random` key, or two words."""
         high, low = seed if isinstance(seed, tuple) else split_seed(seed)
         key = threefry((jnp.uint32(high), jnp.uint32(low)), (jnp.uint32(run), jnp.uint32(0)))
@@ -86,7 +88,7 @@ class Noise(NamedTuple):
     def _from_key(cls, key: Words, time: UInt32[Array, ""]) -> Noise:
         return cls(key, time, jnp.unstack(cls(key, time).draw_bits("xoshiro", (4,))[0]))
 
-    def fold_in(self, index: Any) -> Noise:
+    def fold_in(self, index: ArrayLike) -> Noise:
         """Return independent noise for each integer `index`, to draw from one stream in a loop."""
         key = threefry(self.draw_bits("fold_in"), (jnp.uint32(index), jnp.uint32(0)))
         return self._from_key(key, self.time)

@@ -1,15 +1,15 @@
 """A replay buffer, and a target network over its transitions."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 from jaxtyping import Bool, Float, Int
 
-from jaxsigma.numerics import take
+from jaxsigma.numerics import create_rows, pick
 from jaxsigma.step import RunContext
-from jaxsigma.types import Flag, Index, Tree
+from jaxsigma.types import Flag, Index, Observation, Tree
 from jaxsigma.value_functions.base import Parameters
 
 #: The target values of a whole buffer are computed this many at a time, to stay in the cache.
@@ -19,12 +19,12 @@ REFRESH_BATCH_SIZE = 64
 class Transition(NamedTuple):
     """s, a, r and s′, with what the learner chose at s′. In a buffer, each has a leading axis."""
 
-    observation: Array
+    observation: Observation
     action: Array
     reward: Array
     discount: Array
     is_last: Array
-    next_observation: Array
+    next_observation: Observation
     next_action: Array
     #: The probability that `next_action` was taken with.
     next_probability: Array
@@ -39,12 +39,14 @@ class ReplayBuffer(NamedTuple):
 
     @classmethod
     def create(cls, example: Transition, capacity: int) -> ReplayBuffer:
-        rows = jax.tree.map(lambda x: jnp.zeros((capacity, *x.shape), x.dtype), example)
-        return cls(rows, jnp.int32(0))
+        return cls(create_rows(example, capacity), jnp.int32(0))
 
     @property
     def capacity(self) -> int:
         return len(self.rows.action)
+
+    def get_rows(self, indices: Int[Array, "*batch"]) -> Transition:
+        return jax.tree.map(lambda column: pick(column, indices), self.rows)
 
     def add(self, transition: Transition, applies: Flag) -> ReplayBuffer:
         return ReplayBuffer(
@@ -69,7 +71,7 @@ class ReplayBuffer(NamedTuple):
         age = jnp.minimum((uniforms * size).astype(jnp.int32), size - 1)
         numbers = (self.added_count - 1 - age)[:, None] + jnp.arange(length)
         indices = numbers % self.capacity
-        is_last = take(self.rows.is_last, indices).astype(jnp.int32)
+        is_last = pick(self.rows.is_last, indices).astype(jnp.int32)
         is_same_episode = jnp.cumsum(is_last, 1) == is_last
         return indices, is_same_episode & (numbers < self.added_count)
 
@@ -113,17 +115,20 @@ class TargetNetwork(NamedTuple):
     ) -> Float[Array, "batch length actions"]:
         """Return the values at the s′ of these rows."""
         if self.cache is not None:
-            return take(self.cache, indices)
-        return evaluate_batch(task, self.w, take(buffer.rows.next_observation, indices), 2)
+            return pick(self.cache, indices)
+        return evaluate_batch(task, self.w, buffer.get_rows(indices).next_observation, 2)
 
 
-def evaluate_batch(task: RunContext, w: Parameters, observations: Array, axis_count: int) -> Array:
+def evaluate_batch(
+    task: RunContext, w: Parameters, observations: Observation, axis_count: int
+) -> Array:
     """Return the action values of observations that have `axis_count` leading axes."""
 
-    def evaluate(observation: Array) -> Any:
+    def evaluate(observation: Observation) -> Array:
         return task.basis.read(w, task.encode(observation))
 
     if axis_count == 0:
         return evaluate(observations)
-    rows = observations.reshape(-1, *observations.shape[axis_count:])
-    return jax.vmap(evaluate)(rows).reshape(*observations.shape[:axis_count], -1)
+    rows = jax.tree.map(lambda leaf: lax.collapse(leaf, 0, axis_count), observations)
+    batch_shape = jax.tree.leaves(observations)[0].shape[:axis_count]
+    return jax.vmap(evaluate)(rows).reshape(*batch_shape, -1)

@@ -1,6 +1,6 @@
 """The interaction loop: the only code that connects a learner to an environment."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -10,72 +10,74 @@ from jax import lax
 from jaxsigma.backends.differentiation import use_forward_jacobian
 from jaxsigma.backends.precision import call_in_float64
 from jaxsigma.components.runtime import Pytree, convert_leaves
+from jaxsigma.debugging import has_effects
 from jaxsigma.envs import Environment
 from jaxsigma.errors import create_unknown_name_error
+from jaxsigma.faults import MAX_BUSY_ITERATIONS, NO_FAULT, Fault, check_decision, is_bounded
 from jaxsigma.features.base import Features
 from jaxsigma.jax_settings import use_default_settings
 from jaxsigma.learners.base import Learner
 from jaxsigma.metrics.base import MetricContext
 from jaxsigma.metrics.recorder import Measurements, Recorder, RecorderState
-from jaxsigma.metrics.returns import Episode, Mean, ReturnAccumulator
+from jaxsigma.metrics.returns import Mean, ReturnAccumulator
 from jaxsigma.normalization import Normalizer
-from jaxsigma.numerics import normalize_sums, select
-from jaxsigma.random import Noise
+from jaxsigma.numerics import normalize_sums
+from jaxsigma.random import Noise, Seed
 from jaxsigma.step import Clock, Decision, RunContext, Step, create_idle_step
-from jaxsigma.types import Flag, Index, Precision, Scalar, Tree
+from jaxsigma.stepper import Stepper, TimeStep
+from jaxsigma.types import MAX_STEPS, Flag, Index, Integer, Number, Precision, Scalar, Tree
 from jaxsigma.value_functions.bases import Basis
 from jaxsigma.value_functions.factory import create_approximator, create_basis
 
-#: A TD error larger than this means that the run has diverged.
-MAX_TD_ERROR = 1e15
-MAX_STEPS = 10**9
 #: Iterations between checks for the end of a run.
 CHUNK_LENGTH = 128
-#: A learner may stay busy for this many iterations in a row, plus one for each step so far.
-MAX_BUSY_ITERATIONS = 2**17
 
 
 class State(NamedTuple):
     """Everything that changes during one run."""
 
-    env: Tree
+    stepper: Stepper
     learner: Tree
     normalizer: Normalizer
     action: Index
-    noise: Noise
     clock: Clock
-    episode: Episode
     #: The next iteration starts an episode.
     is_starting: Flag
-    #: This episode's last step has been taken.
-    is_episode_done: Flag
     truncated: Index
     diverged: Flag
+    fault: Fault
     is_done: Flag
     returns: ReturnAccumulator
-    recorder: RecorderState
-    #: The step count at the end of the last chunk, and the iterations since it last changed.
+    recorder: RecorderState | None
+    #: The step count at the last checkpoint, and the iterations since it last changed.
     checked_steps: Index
     idle_iterations: Index
 
     @property
-    def is_stalled(self) -> Flag:
-        return self.idle_iterations > MAX_BUSY_ITERATIONS + self.clock.step
+    def is_waiting(self) -> Flag:
+        """Whether an episode's last step has been taken, and the learner is still busy."""
+        return self.stepper.is_episode_done & ~self.is_starting
+
+    def detect_stall(self, iteration_count: int) -> State:
+        """Stop a run that has a fault, or takes no steps. Call this every `iteration_count`."""
+        steps = self.clock.step
+        idle_count = jnp.where(
+            steps == self.checked_steps, self.idle_iterations + iteration_count, 0
+        )
+        fault = self.fault.add("stalled", idle_count > MAX_BUSY_ITERATIONS + steps, idle_count)
+        fault = fault.add("too_long", steps > MAX_STEPS, steps)
+        return self._replace(
+            checked_steps=steps,
+            idle_iterations=idle_count,
+            fault=fault,
+            is_done=self.is_done | fault.has_occurred,
+        )
 
     def end_chunk(self) -> State:
-        """Normalize the sums and detect a stalled run, after every `CHUNK_LENGTH` iterations."""
-        episode, returns, recorder = normalize_sums((self.episode, self.returns, self.recorder))
-        is_idle = self.clock.step == self.checked_steps
-        state = self._replace(
-            episode=episode,
-            returns=returns,
-            recorder=recorder,
-            checked_steps=self.clock.step,
-            idle_iterations=jnp.where(is_idle, self.idle_iterations + CHUNK_LENGTH, 0),
-        )
-        return state._replace(
-            is_done=self.is_done | state.is_stalled | (self.clock.step > MAX_STEPS)
-        )
+        """Normalize the sums and detect a stall, after every `CHUNK_LENGTH` iterations."""
+        stepper, returns, recorder = normalize_sums((self.stepper, self.returns, self.recorder))
+        state = self._replace(stepper=stepper, returns=returns, recorder=recorder)
+        return state.detect_stall(CHUNK_LENGTH)
 
 
 class Record(NamedTuple):
@@ -85,8 +87,10 @@ class Record(NamedTuple):
         episodes: The episodes that ended.
         steps: The steps taken.
         truncated: The episodes that the time limit ended.
-        diverged: Whether a TD error was not finite or exceeded 10¹⁵, which stopped the run.
-        stalled: Whether the run was stopped because its learner stayed busy.
+        diverged: Whether a TD error, which stops the run, or a final parameter was not finite or
+            exceeded 10¹⁵.
+        untrained: Whether the learner made no update, or None if it updates at every step.
+        fault: Why the run was stopped early, such as for an invalid action.
         means: The sums behind `mean_return`, `final_return`, `mean_reward` and `final_reward`.
         measured: The metrics' `curves`, `scores` and `finals`, each a dictionary by name.
     """
@@ -95,9 +99,15 @@ class Record(NamedTuple):
     steps: Index
     truncated: Index
     diverged: Flag
-    stalled: Flag
+    untrained: Flag | None
+    fault: Fault
     means: dict[str, Mean]
     measured: Measurements
+
+    @property
+    def stalled(self) -> Flag:
+        """Whether the run was stopped because its learner stayed busy."""
+        return self.fault.stalled != NO_FAULT
 
     @property
     def mean_return(self) -> Scalar:
@@ -108,13 +118,14 @@ class Record(NamedTuple):
         return self.get_score("final_return")
 
     def get_score(self, name: str) -> Scalar:
-        """Return a score such as "mean_return" or "final_error", or NaN if the run stopped."""
-        if name in self.means:
-            total, count = self.means[name]
-            score = total.value / jnp.float32(count)
-        elif (score := self.measured.scores.get(name)) is None:  # type: ignore[assignment]
-            raise create_unknown_name_error("score", name, [*self.means, *self.measured.scores])
-        return jnp.where(self.diverged | self.stalled, jnp.nan, score)
+        """Return a score such as "mean_return", or NaN if the run failed or made no update."""
+        means = {key: total.value / jnp.float32(n) for key, (total, n) in self.means.items()}
+        if name not in (scores := self.measured.scores | means):
+            raise create_unknown_name_error("score", name, scores)
+        is_untrained = False if self.untrained is None else self.untrained
+        return jnp.where(
+            self.diverged | self.fault.has_occurred | is_untrained, jnp.nan, scores[name]
+        )
 
 
 class Simulation(Pytree):
@@ -123,14 +134,14 @@ class Simulation(Pytree):
     env: Environment
     features: Features
     learner: Learner
-    gamma: float
+    gamma: Number
     max_episode_steps: int
     recorder: Recorder
     precision: Precision = "float32"
     #: No episode can end, so runs have no return.
     is_endless: bool = False
 
-    def run(self, seed: Any = 0, run: Any = 0) -> Record:
+    def run(self, seed: Seed = 0, run: Integer = 0) -> Record:
         """Simulate one run to the end of its budget.
 
         `jax.grad` differentiates the record by the learner's numbers, at a cost that is
@@ -143,19 +154,12 @@ class Simulation(Pytree):
         with use_default_settings():
             return _simulate(self, Noise.of(seed, run))
 
-    def run_to_end(self, task: RunContext, noise: Noise) -> State:
-        """Return a run's final state."""
-
-        def take_step(state: State, _: None) -> tuple[State, None]:
-            return self.advance(state, task)[0], None
-
-        def advance_chunk(state: State) -> State:
-            return lax.scan(take_step, state, length=CHUNK_LENGTH)[0].end_chunk()
-
-        return lax.while_loop(lambda state: ~state.is_done, advance_chunk, self.start(task, noise))
-
     def convert_to_arrays(self) -> Simulation:
         return jax.tree.map(jnp.asarray, convert_leaves(self))
+
+    def generalize(self) -> Simulation:
+        """Return the form whose program other variants can share; see `Learner.generalize`."""
+        return self.replace(learner=self.learner.generalize(self.env))
 
     @property
     def needs_weights(self) -> bool:
@@ -171,7 +175,8 @@ class Simulation(Pytree):
     def create_context(self, noise: Noise, needs_weights: bool = False) -> RunContext:
         """Create the fixed parts of the run that starts with `noise`."""
         needs_weights = needs_weights or self.needs_weights
-        return self.wrap_basis(create_basis(self.env, self.features, noise, needs_weights))
+        basis = create_basis(self.env, self.features, noise, needs_weights)
+        return self.replace(learner=self.learner.sample_constants(noise)).wrap_basis(basis)
 
     def wrap_basis(self, basis: Basis | None) -> RunContext:
         approximator = create_approximator(self.env, basis, self.learner.network)
@@ -180,109 +185,134 @@ class Simulation(Pytree):
     def start(self, task: RunContext, noise: Noise) -> State:
         """Return the state before the first episode."""
         zero, false = jnp.int32(0), jnp.bool_(False)
-        env, clock = self.env.reset(noise), Clock(zero, zero)
-        step = create_idle_step(self.env, self.env.observe(env), noise, clock)
-        learner, episode = self.learner.init(task, step), Episode.create(zero)
-        shapes = jax.eval_shape(lambda: self.learner.step(learner, task, step)[1])
-        decision = jax.tree.map(lambda shape: jnp.zeros((), shape.dtype), shapes)
-        metrics = self.recorder.metrics.items()
-        prepared = {name: metric.prepare(task, self.features, noise) for name, metric in metrics}
-        now = MetricContext(task, self.learner, learner, step, decision, episode)
-        return State(
-            *(env, learner, self.learner.create_normalizer(task), zero, noise, clock, episode),
+        stepper, clock = Stepper.create(self.env, noise), Clock(zero, zero)
+        step = create_idle_step(self.env, self.env.observe(stepper.env_state), noise, clock)
+        state = State(
+            stepper=stepper,
+            learner=self.learner.init(task, step),
+            normalizer=self.learner.create_normalizer(task),
+            action=zero,
+            clock=clock,
             is_starting=~false,
-            is_episode_done=false,
             truncated=zero,
             diverged=false,
+            fault=Fault.create(),
             is_done=false,
             returns=ReturnAccumulator.create(),
-            recorder=self.recorder.start(now, prepared),
+            recorder=None,
             checked_steps=zero,
             idle_iterations=zero,
         )
+        if not self.recorder.metrics:
+            return state
 
-    def learn(
-        self, learner: Tree, normalizer: Normalizer, task: RunContext, step: Step
-    ) -> tuple[Tree, Normalizer, Decision]:
-        """Normalize an arrival, and pass it to the learner, whose state is `learner`."""
-        normalizer = normalizer.add_step(task, step)
-        task, step = normalizer.adapt_context(task), normalizer.adapt_step(step)
-        learner, decision = self.learner.step(learner, task, step)
-        return learner, normalizer, decision
+        def create_example() -> MetricContext:
+            decision = self.learner.step(state.learner, task, step)[1]
+            check_decision(self.learner.name, decision)
+            return self._create_metric_context(state, task, step, decision)
+
+        metrics = self.recorder.metrics.items()
+        prepared = {name: metric.prepare(task, self.features, noise) for name, metric in metrics}
+        return state._replace(recorder=self.recorder.start(create_example, prepared))
 
     def advance(self, state: State, task: RunContext) -> tuple[State, MetricContext]:
         """Run one iteration: start an episode, take a step, or wait while the learner is busy."""
-        env, step, is_truncated = self._arrive(state, task)
-        learner, normalizer, decision = self.learn(state.learner, state.normalizer, task, step)
-        action = jnp.asarray(decision.action, jnp.int32)
-        episode = state.episode.add_step(step, action)
+        return self.learn(task, *self.step_environment(state, task))
 
-        error = 0.0 if decision.td_error is None else jnp.abs(decision.td_error)
-        diverged = state.diverged | (step.moved & ~jnp.less_equal(error, MAX_TD_ERROR))
-        is_episode_done = step.last | (state.is_episode_done & ~step.first)
-        is_complete = ~(state.is_done | step.first | diverged | self.learner.busy(learner))
-        has_ended = is_episode_done & is_complete
-        clock = Clock(state.clock.episode + has_ended, state.clock.step + step.moved)
+    def step_environment(self, state: State, task: RunContext) -> tuple[State, Step, TimeStep]:
+        """Run the environment's half of an iteration."""
+        env, first = self.env, state.is_starting & ~state.is_done
+        stepper, time_step = state.stepper.advance(
+            env, state.action, self.max_episode_steps, ~state.is_done
+        )
+        stepper = stepper.start_episode(env, first, is_first=state.clock.step == 0)
+        time_step, observation = time_step._replace(first=first), env.observe(stepper.env_state)
+        step = time_step.create_step(env, observation, task.gamma, stepper.noise, state.clock)
+        return state._replace(stepper=stepper), step, time_step
 
-        unit, budget = self.recorder.unit, self.recorder.budget
+    def learn(
+        self, task: RunContext, state: State, step: Step, time_step: TimeStep
+    ) -> tuple[State, MetricContext]:
+        """Run the learner's half of an iteration, and record it."""
+        normalizer = state.normalizer.add_step(task, step)
         task = normalizer.adapt_context(task)
-        now = MetricContext(task, self.learner, learner, step, decision, episode)
+        learner, decision = self.learner.step(state.learner, task, normalizer.adapt_step(step))
+        check_decision(self.learner.name, decision)
+        action = jnp.asarray(decision.action, jnp.int32)
+        diverged = state.diverged | (step.moved & ~is_bounded(decision.td_error))
+
+        is_complete = ~(state.is_done | step.first | diverged | self.learner.busy(learner))
+        has_ended = state.stepper.is_episode_done & is_complete
+        clock = Clock(state.clock.episode + has_ended, state.clock.step + step.moved)
+        unit, budget = self.recorder.unit, self.recorder.budget
         elapsed, has_advanced = (
             clock.get_elapsed(unit),
             has_ended if unit == "episode" else is_complete,
         )
+        is_done = state.is_done | diverged | (has_advanced & (elapsed == budget))
+        fault, needs_no_action = state.fault, state.stepper.is_episode_done | diverged
+        if not self.learner.has_valid_actions(self.env):
+            fault = fault.check_step(self.env, step, action, needs_no_action)
+
+        context = self._create_metric_context(state._replace(learner=learner), task, step, decision)
         return state._replace(
-            env=env,
             learner=learner,
             normalizer=normalizer,
             action=action,
-            noise=step.noise,
             clock=clock,
-            episode=episode,
             is_starting=has_ended,
-            is_episode_done=is_episode_done,
-            truncated=state.truncated + (is_truncated & ~diverged),
+            truncated=state.truncated + (time_step.truncated & ~diverged),
             diverged=diverged,
-            is_done=state.is_done | diverged | (has_advanced & (elapsed == budget)),
-            returns=state.returns.add_step(step, episode, unit, budget),
-            recorder=self.recorder.record(state.recorder, now, has_ended, elapsed, has_advanced),
-        ), now
-
-    def _arrive(self, state: State, task: RunContext) -> tuple[Tree, Step, Flag]:
-        """Return the environment's state, the learner's step, and whether it is truncated."""
-        noise = state.noise.advance()
-        first = state.is_starting & ~state.is_done
-        moved = ~(state.is_starting | state.is_episode_done | state.is_done)
-        outcome = self.env.step(state.env, state.action, noise)
-        env = select(moved, outcome.state, state.env)
-
-        def reset() -> Tree:
-            return jax.tree.map(jnp.full_like, env, self.env.reset(noise))
-
-        env = lax.cond(first, reset, lambda: env)
-        terminal = jnp.asarray(outcome.terminal, bool)
-        continues = moved & ~terminal
-        is_truncated = continues & (state.episode.length + 1 >= self.max_episode_steps)
-        step = create_idle_step(self.env, self.env.observe(env), noise, state.clock)._replace(
-            reward=jnp.where(moved, jnp.float32(outcome.reward), 0),
-            discount=jnp.where(continues, task.gamma, 0),
-            first=first,
-            moved=moved,
-            last=(moved & terminal) | is_truncated,
-        )
-        return env, step, is_truncated
+            fault=fault,
+            is_done=is_done,
+            returns=state.returns.add_step(step, state.stepper.episode, unit, budget),
+            recorder=state.recorder
+            and self.recorder.record(state.recorder, context, has_ended, elapsed, has_advanced),
+        ), context
 
     def finish(self, state: State, task: RunContext) -> Record:
         """Return the record of a run that is done."""
-        step = create_idle_step(self.env, self.env.observe(state.env), state.noise, state.clock)
-        task, decision = state.normalizer.adapt_context(task), Decision(state.action)
-        now = MetricContext(task, self.learner, state.learner, step, decision, state.episode)
-        (episodes, steps), unit, budget = state.clock, self.recorder.unit, self.recorder.budget
-        is_unfinished = ~state.is_episode_done
-        means = state.returns.get_means(state.clock, state.episode, is_unfinished, unit, budget)
-        measured = self.recorder.summarize(state.recorder, now)
+        stepper, clock, task = state.stepper, state.clock, state.normalizer.adapt_context(task)
+        step = create_idle_step(self.env, self.env.observe(stepper.env_state), stepper.noise, clock)
+        context = self._create_metric_context(state, task, step, Decision(state.action))
+        unit, budget, first_update = (
+            self.recorder.unit,
+            self.recorder.budget,
+            self.learner.get_first_update(),
+        )
         return Record(
-            episodes, steps, state.truncated, state.diverged, state.is_stalled, means, measured
+            episodes=clock.episode,
+            steps=clock.step,
+            truncated=state.truncated,
+            diverged=self.detect_divergence(state, task).diverged,
+            untrained=first_update and jnp.logical_not(first_update.is_reached(clock)),
+            fault=state.fault,
+            means=state.returns.get_means(clock, stepper, unit, budget),
+            measured=self.recorder.summarize(state.recorder, context),
+        )
+
+    def detect_divergence(self, state: State, task: RunContext) -> State:
+        """Stop a run whose parameters are out of bounds, which no TD error need have shown."""
+        task = state.normalizer.adapt_context(task)
+        x = task.encode(self.env.observe(state.stepper.env_state))
+        is_valid = is_bounded(self.learner.function(state.learner, task))
+        is_valid &= ~jnp.isnan(self.learner.get_preferences(state.learner, task, x)).any()
+        return state._replace(
+            diverged=state.diverged | ~is_valid, is_done=state.is_done | ~is_valid
+        )
+
+    def _create_metric_context(
+        self, state: State, task: RunContext, step: Step, decision: Decision
+    ) -> MetricContext:
+        return MetricContext(
+            task=task,
+            learner=self.learner,
+            state=state.learner,
+            step=step,
+            decision=decision,
+            episode=state.stepper.episode,
+            env_state=state.stepper.env_state,
+            action=state.action,
         )
 
 
@@ -291,7 +321,20 @@ def _simulate(simulation: Simulation, noise: Noise) -> Record:
     def run(arguments: tuple[Simulation, Noise]) -> Record:
         simulation, noise = arguments[0].convert_to_arrays(), arguments[1]
         task = simulation.create_context(noise)
-        return simulation.finish(simulation.run_to_end(task, noise), task)
+        start, advance = (
+            simulation.start(task, noise),
+            jax.jit(lambda s: simulation.advance(s, task)[0]),
+        )
+
+        def take_step(state: State, _: None) -> tuple[State, None]:
+            if has_effects(advance, state):  # an idle iteration after the run's end would print
+                return lax.cond(state.is_done, lambda s: s, advance, state), None
+            return advance(state), None
+
+        def advance_chunk(state: State) -> State:
+            return lax.scan(take_step, state, length=CHUNK_LENGTH)[0].end_chunk()
+
+        return simulation.finish(lax.while_loop(lambda s: ~s.is_done, advance_chunk, start), task)
 
     # Widening discards custom derivatives, so it must happen inside the decorator.
     is_wide = simulation.precision == "float64"
@@ -304,7 +347,9 @@ def stack(simulations: list[Simulation]) -> Simulation:
     Returns:
         One simulation whose leaves have a leading axis, to `vmap` over.
     """
-    precision = max(simulation.precision for simulation in simulations)
-    is_endless = all(simulation.is_endless for simulation in simulations)
-    aligned = [each.replace(precision=precision, is_endless=is_endless) for each in simulations]
-    return jax.tree.map(lambda *leaves: np.stack(leaves), *map(convert_leaves, aligned))
+    common = {
+        "precision": max(simulation.precision for simulation in simulations),
+        "is_endless": all(simulation.is_endless for simulation in simulations),
+    }
+    aligned = [convert_leaves(each.generalize().replace(**common)) for each in simulations]
+    return jax.tree.map(lambda *leaves: np.stack(leaves), *aligned)

@@ -2,9 +2,10 @@
 
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jax import Array
-from jaxtyping import Bool
+from jaxtyping import Bool, Shaped
 
 from jaxsigma.envs import Environment
 from jaxsigma.numerics import pick, sample_index
@@ -42,10 +43,10 @@ class Clock(NamedTuple):
 
 
 class Step(NamedTuple):
-    """An arrival in a state, at an episode's start or by a transition.
+    """One time step: an episode's first state, or a transition to the next state.
 
     Attributes:
-        observation: A finite task's state number, or a vector of shape [dimensions].
+        observation: What the task's `observe` returns, such as a finite task's state index.
         reward: The transition's reward, or 0 if there was none.
         discount: γ, or 0 at a terminal state. A time limit is not terminal.
         first: Whether this is an episode's first state.
@@ -94,6 +95,7 @@ def create_idle_step(
 ) -> Step:
     """Create a step with no transition."""
     zero, false = jnp.float32(0), jnp.bool_(False)
+    observation = jax.tree.map(jnp.asarray, observation)
     allowed = env.allowed(observation)
     return Step(observation, zero, zero, false, false, false, allowed, clock, noise)
 
@@ -101,16 +103,21 @@ def create_idle_step(
 class Decision(NamedTuple):
     """The next action, and the quantities of this step's update that metrics can record.
 
+    A learner returns scalars. `Agent.learn_transitions` returns a row for each transition.
+
     Attributes:
-        action: The action to take next.
+        action: The action to take next: an integer, which `step.allowed` must allow.
         td_error: δ. A run whose δ is not finite, or exceeds 10¹⁵, stops as diverged.
         sigma: The σ of the backup.
         sampled: The action b whose value the backup sampled.
         probability: The probability that `action` was drawn with.
+        info: The learner's own scalars, by name. `record = ["info.NAME"]` averages one over the
+            transitions at which it is not NaN.
     """
 
-    action: Any
-    td_error: Any = None
-    sigma: Any = None
-    sampled: Any = None
-    probability: Any = None
+    action: Shaped[Array, "*rows"]
+    td_error: Shaped[Array, "*rows"] | None = None
+    sigma: Shaped[Array, "*rows"] | None = None
+    sampled: Shaped[Array, "*rows"] | None = None
+    probability: Shaped[Array, "*rows"] | None = None
+    info: dict[str, Shaped[Array, "*rows"]] | None = None

@@ -10,10 +10,13 @@ type Scalar = Float[Array, ""]
 type Index = Int[Array, ""]
 type Flag = Bool[Array, ""]
 type PerAction = Float[Array, " actions"]
-#: A state's number in a finite task, or a vector of coordinates.
-type Observation = Int[Array, ""] | Float[Array, " dimensions"]
+#: A setting is a Python number on the host, and a scalar array in a run.
+type Number = float | Scalar
+type Integer = int | Index
 #: Any pytree of arrays.
 type Tree = Any
+#: A state's index, an array of any shape and dtype, or a pytree of arrays.
+type Observation = Tree
 
 #: Marks a setting that fixes a shape or the program, so that a new value compiles a new program.
 STATIC = "static"
@@ -23,8 +26,8 @@ RATE = "rate"
 ARRAY = "array"
 
 FLOAT32_MAX = 3.4e38
-#: The limit on the state of one run.
-MAX_RUN_BYTES = 2**26
+#: The limits on the state and on the steps of one run.
+MAX_RUN_BYTES, MAX_STEPS = 2**26, 10**9
 
 Real = Annotated[float, Interval(ge=-FLOAT32_MAX, le=FLOAT32_MAX)]
 NonNegative = Annotated[float, Interval(ge=0, le=FLOAT32_MAX)]

@@ -14,7 +14,7 @@ from jaxsigma.components.runtime import convert_leaves
 COMMAND = [sys.executable, "-m", "jaxsigma"]
 
 
-def command(*arguments, script=None, **variables):
+def run_command(*arguments, script=None, **variables):
     """Run `jaxsigma`, or a Python `script`, in a process of its own."""
     program = COMMAND if script is None else [sys.executable, "-c", script]
     return subprocess.run(
@@ -52,14 +52,15 @@ def _scan_iterations(simulation, iterations, keep):
     task = simulation.create_context(noise)
 
     def iterate(state, _):
-        after, now = simulation.advance(state, task)
-        step = now.step
+        after, context = simulation.advance(state, task)
+        step = context.step
         names = "reward", "discount", "first", "moved", "last"
-        row = {name: getattr(step, name) for name in names} | now.decision._asdict()
+        row = {name: getattr(step, name) for name in names} | context.decision._asdict()
+        del row["info"]
         row |= {"s": step.observation, "time": step.noise.time, "coin": step.noise.uniform("coin")}
         row |= {
             "ended": after.is_starting,
-            "kept": getattr(now.learner, f"get_{keep}")(now.state, task),
+            "kept": getattr(context.learner, f"get_{keep}")(context.state, task),
         }
         return after, row
 
@@ -67,20 +68,20 @@ def _scan_iterations(simulation, iterations, keep):
 
 
 def rollout(simulation, iterations=400, keep="values"):
-    """Every arrival of a run up to its last episode's end, and the values or weights then."""
+    """Every time step of a run up to its last episode's end, and the values or weights then."""
     rows = jax.device_get(_scan_iterations(convert_leaves(simulation), iterations, keep))
     rows = {name: column for name, column in rows.items() if column is not None}
     end = np.flatnonzero(rows["ended"])[-1]
-    arrivals = [
+    steps = [
         SimpleNamespace(**{name: column[i] for name, column in rows.items()})
         for i in range(end + 1)
         if rows["first"][i] or rows["moved"][i]
     ]
-    starts = [i for i, arrival in enumerate(arrivals) if arrival.first]
-    episodes = [arrivals[a:b] for a, b in zip(starts, [*starts[1:], None], strict=True)]
+    starts = [i for i, step in enumerate(steps) if step.first]
+    episodes = [steps[a:b] for a, b in zip(starts, [*starts[1:], None], strict=True)]
     return episodes, rows["kept"][end]
 
 
-def slow(*cases):
+def mark_slow(*cases):
     """Parameters that are left to `make test-all`."""
     return [pytest.param(case, marks=pytest.mark.slow) for case in cases]

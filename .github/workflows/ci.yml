@@ -12,8 +12,15 @@ permissions:
 
 jobs:
   check:
-    runs-on: ubuntu-latest
-    timeout-minutes: 60
+    strategy:
+      fail-fast: false
+      matrix:
+        os: [ubuntu-latest, macos-latest, windows-latest]
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 120
+    defaults:
+      run:
+        shell: bash
     steps:
       - uses: actions/checkout@v7
         with:
@@ -23,4 +30,12 @@ jobs:
           python-version-file: .python-version
           cache: pip
           cache-dependency-path: pyproject.toml
-      - run: .ci/run
+      - if: runner.os == 'Linux'
+        run: .ci/run
+      - if: runner.os == 'Linux' && github.event_name == 'schedule'
+        run: make test TEST="-m slow"
+      - if: runner.os != 'Linux'
+        run: |
+          python -m pip install --editable ".[dev]"
+          python -m pip install --no-deps "gymnax>=1.1"
+          python -m pytest -q -n auto --dist loadfile

@@ -29,6 +29,11 @@ def dqn(
     return _train_runs(_train_dqn, (steps, learning_starts, anneal_steps), runs)
 
 
+def train_dqn_batch(seeds, *arguments):
+    """Like `dqn`, as one batch in this process."""
+    return _train_seeds(_train_dqn, arguments, seeds)
+
+
 def streaming_q(runs, steps, anneal_steps=settings.STREAMING_ANNEAL_STEPS):
     """Return the mean return [runs] of streaming Q(λ), with ε annealed over `anneal_steps`."""
     return _train_runs(_train_streaming_q, (steps, anneal_steps), runs)

@@ -56,7 +56,7 @@ def on_page_markdown(markdown, page, **_):
 
 
 def _list_public_paths():
-    """Yield the import path of each name in the package's stub, which defines `__all__`."""
+    """Yield the import path of each name in the package's stub."""
     for node in ast.parse((ROOT / "jaxsigma" / "__init__.pyi").read_text("utf-8")).body:
         if isinstance(node, ast.ImportFrom):
             for alias in node.names:

@@ -4,31 +4,32 @@ import functools
 from collections.abc import Iterator
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 from jax import Array, lax
 from jaxtyping import Bool, Int
 
-from jaxsigma.agent.compilation import call_compiled, pad_rows
+from jaxsigma.agent.compilation import Caller, pad_rows
 from jaxsigma.agent.prediction import Sampler
+from jaxsigma.debugging import is_jit_disabled, map_rows
 from jaxsigma.errors import InputError
-from jaxsigma.metrics.evaluation import Rollout, Transition
+from jaxsigma.metrics.evaluation import Transition, follow_policy, start_evaluation
 from jaxsigma.random import Noise
 from jaxsigma.simulation import Simulation, State
 from jaxsigma.step import RunContext
+from jaxsigma.stepper import Stepper
 from jaxsigma.types import Index, Tree
 
 #: One compiled call advances at most this many episodes, by this many steps.
 BATCH_SIZE, CHUNK_LENGTH = 1024, 128
 MAX_ROW_COUNT = 20_000_000
 
-#: A `Rollout` or a `Transition` whose leaves have a leading axis of episodes.
+#: A `Stepper` or a `Transition` whose leaves have a leading axis of episodes.
 type Batched = Tree
 
 
 def tabulate_episodes(
-    simulation: Simulation,
+    caller: Caller,
     task: RunContext,
     state: State,
     sampler: Sampler,
@@ -41,13 +42,16 @@ def tabulate_episodes(
     def generate_chunks() -> Iterator[dict[str, np.ndarray]]:
         for start in range(0, count, BATCH_SIZE):
             episodes = np.arange(start, min(start + BATCH_SIZE, count), dtype=np.int32)
-            rollouts = call_compiled(_start_rollouts, simulation, noise, pad_rows(episodes))
-            while not np.all(rollouts.is_done):
-                arguments = task, state, sampler, rollouts, np.int32(max_steps)
-                rollouts, rows = call_compiled(_advance_rollouts, simulation, *arguments)
+            steppers = caller.call(_start_episodes, state, noise, pad_rows(episodes))
+            while not np.all(steppers.is_episode_done):
+                arguments = task, state, sampler, steppers, np.int32(max_steps)
+                steppers, rows = caller.call(_advance_episodes, *arguments)
                 transitions, steps, is_valid = jax.device_get(rows)
                 index = np.nonzero(is_valid[: len(episodes)])
-                columns = {name: column[index] for name, column in transitions._asdict().items()}
+                columns = {
+                    jax.tree_util.keystr(path, simple=True, separator="_"): column[index]
+                    for path, column in jax.tree.leaves_with_path(transitions)
+                }
                 yield {"episode": episodes[index[0]], "step": steps[index]} | columns
 
     chunks, row_count = [], 0
@@ -59,30 +63,32 @@ def tabulate_episodes(
     table: dict[str, np.ndarray] = {}
     for name in chunks[0]:
         values = np.concatenate([chunk[name] for chunk in chunks])[order]
-        is_vector = values.ndim > 1
-        table |= {f"{name}_{i}": v for i, v in enumerate(values.T)} if is_vector else {name: values}
+        entries = enumerate(values.reshape(len(values), -1).T)
+        table |= {f"{name}_{i}": v for i, v in entries} if values.ndim > 1 else {name: values}
     return pd.DataFrame(table)
 
 
-def _start_rollouts(
-    simulation: Simulation, noise: Noise, episodes: Int[Array, " count"]
+def _start_episodes(
+    simulation: Simulation, state: State, noise: Noise, episodes: Int[Array, " count"]
 ) -> Batched:
-    return jax.vmap(functools.partial(Rollout.start, simulation.env, noise))(episodes)
+    start = functools.partial(start_evaluation, simulation.env, state.stepper.env_state, noise)
+    return map_rows(start, episodes)
 
 
-def _advance_rollouts(
+def _advance_episodes(
     simulation: Simulation,
     task: RunContext,
     state: State,
     sampler: Sampler,
-    rollouts: Batched,
+    steppers: Batched,
     max_steps: Index,
 ) -> tuple[Batched, tuple[Batched, Int[Array, "count steps"], Bool[Array, "count steps"]]]:
-    """Return the rollouts after a chunk, and each step's transition, index and validity."""
+    """Return the steppers after a chunk, and each step's transition, index and validity."""
     sample_action = functools.partial(sampler, simulation, task, state)
 
-    def take_step(rollout: Rollout, _: None) -> tuple[Rollout, tuple[Transition, Array, Array]]:
-        after, transition = rollout.advance(task.env, sample_action, state.clock, max_steps)
-        return after, (transition, rollout.length, jnp.logical_not(rollout.is_done))
+    def take_step(stepper: Stepper, _: None) -> tuple[Stepper, tuple[Transition, Array, Array]]:
+        after, transition = follow_policy(task.env, sample_action, state.clock, max_steps, stepper)
+        return after, (transition, stepper.episode.length, ~stepper.is_episode_done)
 
-    return jax.vmap(lambda rollout: lax.scan(take_step, rollout, length=CHUNK_LENGTH))(rollouts)
+    length = 1 if is_jit_disabled() else CHUNK_LENGTH
+    return map_rows(lambda stepper: lax.scan(take_step, stepper, length=length), steppers)

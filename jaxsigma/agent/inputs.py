@@ -1,23 +1,22 @@
-"""Validation of the observations, actions and logs that a user gives to an agent."""
+"""Validation of the observations, actions and time steps that a user gives to an agent."""
 
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
-from jaxtyping import Bool, Float, Int, Shaped
+from jaxtyping import ArrayLike, Bool, Float, Int, Shaped
 
-from jaxsigma.envs import Environment, TabularMDP
+from jaxsigma.envs import Environment
+from jaxsigma.envs.observations import format_types
 from jaxsigma.errors import InputError
-from jaxsigma.types import FLOAT32_MAX
+from jaxsigma.types import FLOAT32_MAX, Observation, Tree
 
-#: In `Arrivals`, these leave the action, or its probability, to the learner's own policy.
+#: In `TimeSteps`, these leave the action, or its probability, to the learner's own policy.
 NO_ACTION, NO_PROBABILITY = -1, 0.0
 
-type Observations = Int[np.ndarray, " rows"] | Float[np.ndarray, "rows dimensions"]
 
-
-class Arrivals(NamedTuple):
-    """Consecutive arrivals in states. Each field has a leading axis of rows.
+class TimeSteps(NamedTuple):
+    """Consecutive time steps. Each array has a leading axis of rows.
 
     Attributes:
         observation: The state that was reached.
@@ -29,108 +28,89 @@ class Arrivals(NamedTuple):
         probability: The behavior policy's probability of `action`, or `NO_PROBABILITY`.
     """
 
-    observation: Any
-    reward: Any
-    first: Any
-    terminal: Any
-    last: Any
-    action: Any
-    probability: Any
+    observation: Observation
+    reward: np.ndarray
+    first: np.ndarray
+    terminal: np.ndarray
+    last: np.ndarray
+    action: np.ndarray
+    probability: np.ndarray
 
 
-class InputValidator(NamedTuple):
-    """Converts a user's arrays for one task, and raises `InputError` for any invalid entry."""
-
-    env: Environment
-    observation_shape: tuple[int, ...]
-
-    def convert_observations(
-        self, name: str, values: Any, row_count: int | None = None
-    ) -> Observations:
-        """Return state indices [rows], or vectors [rows, dimensions]."""
-        array = _convert_array(name, values, (row_count, *self.observation_shape))
-        if isinstance(self.env, TabularMDP):
-            return _convert_indices(name, array, "states", self.env.states)
-        return _convert_finite(name, array)
-
-    def convert_arrival(
-        self, observation: Any, action: Any, probability: Any, reward: Any = 0.0, **flags: Any
-    ) -> Arrivals:
-        """Return one arrival as one row. `flags` are `first`, `terminal` and `last`."""
-        array = _convert_array("observation", observation, self.observation_shape)
-        observations = self.convert_observations("observation", array[None])
-        if action is None and probability is not None:
-            raise InputError("probability: describes a given action, but action is None")
-        actions = np.array([NO_ACTION], np.int32)
-        if action is not None:
-            actions = self._convert_actions("action", [action], observations)
-        return Arrivals(
-            observation=observations,
-            reward=_convert_finite("reward", _convert_array("reward", reward, ())[None]),
-            action=actions,
-            probability=_convert_probabilities("probability", probability, 1),
-            **{name: np.array([bool(flags.get(name))]) for name in ("first", "terminal", "last")},
+def convert_time_step(
+    env: Environment,
+    observation: Tree,
+    action: Any,
+    probability: Any,
+    reward: Any = 0.0,
+    **flags: Any,
+) -> TimeSteps:
+    """Return one time step as one row. `flags` are `first`, `terminal` and `truncated`."""
+    if action is None and probability is not None:
+        raise InputError("probability: describes a given action, but action is None")
+    first, terminal, truncated = (
+        convert_flags(name, flags.get(name, False), 1)
+        for name in ("first", "terminal", "truncated")
+    )
+    rows = jax.tree.map(
+        lambda leaf: leaf[None], read_observations(env, "observation", observation, ())
+    )
+    actions = np.array([NO_ACTION], np.int32)
+    if action is not None:
+        actions = convert_indices(
+            "action", convert_column("action", action, 1), "actions", env.actions
         )
-
-    def convert_log(
-        self,
-        observations: Any,
-        actions: Any,
-        rewards: Any,
-        next_observations: Any,
-        terminals: Any,
-        truncations: Any,
-        probabilities: Any,
-    ) -> Arrivals:
-        """Return an arrival for each episode's start and for each transition, in order."""
-        observations = self.convert_observations("observations", observations)
-        count = len(observations)
-        next_observations = self.convert_observations("next_observations", next_observations, count)
-        actions = self._convert_actions("actions", actions, observations)
-        rewards = _convert_finite("rewards", _convert_array("rewards", rewards, (count,)))
-        probabilities = _convert_probabilities("probabilities", probabilities, count)
-        terminal = _convert_flags("terminals", terminals, count)
-        last = terminal | _convert_flags("truncations", truncations, count)
-        last[-1] = True
-
-        is_gap = (observations[1:] != next_observations[:-1]).any(
-            tuple(range(1, observations.ndim))
-        )
-        for index in np.flatnonzero(is_gap & ~last[:-1])[:1]:
-            raise InputError(
-                f"observations[{index + 1}] = {observations[index + 1]} differs from"
-                f" next_observations[{index}] = {next_observations[index]}: if an episode ends"
-                f" there, set terminals[{index}] or truncations[{index}]"
-            )
-
-        false, indices = np.zeros(count, bool), np.flatnonzero(np.roll(last, 1))
-        starts = Arrivals(observations, 0 * rewards, ~false, false, false, actions, probabilities)
-        moves = Arrivals(
-            *(next_observations, rewards, false, terminal, last),
-            action=np.where(last, NO_ACTION, np.roll(actions, -1)),
-            probability=np.where(last, NO_PROBABILITY, np.roll(probabilities, -1)),
-        )
-        return jax.tree.map(lambda a, b: np.insert(a, indices, b[indices], axis=0), moves, starts)
-
-    def _convert_actions(
-        self, name: str, values: Any, observations: Observations
-    ) -> Int[np.ndarray, " rows"]:
-        array = _convert_array(name, values, (len(observations),))
-        actions = _convert_indices(name, array, "actions", self.env.actions)
-        if isinstance(self.env, TabularMDP) and self.env.available is not None:
-            is_available = np.asarray(self.env.available)[observations, actions]
-            _require(is_available, name, actions, "an action must be available in its state")
-        return actions
+    return TimeSteps(
+        observation=convert_observations(env, "observation", rows),
+        reward=convert_finite("reward", convert_column("reward", reward, 1)),
+        first=first,
+        terminal=terminal,
+        last=terminal | truncated,
+        action=actions,
+        probability=convert_probabilities("probability", probability, 1),
+    )
 
 
-def convert_count(name: str, value: Any, maximum: int, minimum: int = 1) -> int:
-    """Return `value`, or raise `InputError` unless it is an integer in [`minimum`, `maximum`]."""
-    if not isinstance(value, int | np.integer) or not minimum <= value <= maximum:
-        raise InputError(f"{name}: should be {minimum} to {maximum:,}, not {value!r}")
-    return int(value)
+def get_observation_type(env: Environment) -> Tree:
+    return jax.ShapeDtypeStruct((), np.int32) if env.is_finite else env.observation_type
 
 
-def _convert_array(
+def read_observations(
+    env: Environment, name: str, values: Tree, batch_shape: tuple[int | None, ...] = (None,)
+) -> Tree:
+    """Return arrays with the structure of an observation, and its shapes after `batch_shape`."""
+    types = get_observation_type(env)
+    structure: Any = jax.tree.structure(types)
+    try:
+        parts = structure.flatten_up_to(values)
+    except ValueError:
+        raise InputError(f"{name}: should have the structure {format_types(types)}") from None
+    arrays = [
+        convert_array(name, part, (*batch_shape, *leaf.shape))
+        for part, leaf in zip(parts, jax.tree.leaves(types), strict=True)
+    ]
+    if len({array.shape[: len(batch_shape)] for array in arrays}) > 1:
+        raise InputError(f"{name}: its arrays should have the same number of rows")
+    return structure.unflatten(arrays)
+
+
+def convert_observations(env: Environment, name: str, arrays: Tree) -> Observation:
+    """Return the result of `read_observations` in the dtypes of the task's observation."""
+
+    def convert(leaf: jax.ShapeDtypeStruct, array: np.ndarray) -> np.ndarray:
+        if env.state_count is not None:
+            return convert_indices(name, array, "states", env.state_count).astype(leaf.dtype)
+        if leaf.dtype.kind not in "biu":
+            return convert_finite(name, array).astype(leaf.dtype)
+        with np.errstate(invalid="ignore"):
+            converted = array.astype(leaf.dtype)
+        require(converted == array, name, array, f"values must fit {leaf.dtype}")
+        return converted
+
+    return jax.tree.map(convert, get_observation_type(env), arrays)
+
+
+def convert_array(
     name: str, values: Any, shape: tuple[int | None, ...]
 ) -> Shaped[np.ndarray, "..."]:
     """Return `values` as a numeric array of `shape`, in which None is any positive length."""
@@ -142,6 +122,8 @@ def _convert_array(
         raise InputError(f"{name}: should be an array of numbers: {error}") from None
     if array.dtype.kind not in "biuf":
         raise InputError(f"{name}: should hold numbers, not values of dtype {array.dtype}")
+    if len(shape) == 1 and array.shape[1:] == (1,):
+        array = array[:, 0]
     pairs = zip(shape, array.shape, strict=False)
     if array.ndim != len(shape) or not array.size or any(a not in (None, b) for a, b in pairs):
         expected = ", ".join("rows ≥ 1" if size is None else str(size) for size in shape)
@@ -149,41 +131,43 @@ def _convert_array(
     return array
 
 
-def _convert_indices(
+def convert_indices(
     name: str, array: Shaped[np.ndarray, " rows"], noun: str, count: int
 ) -> Int[np.ndarray, " rows"]:
     is_index = (array >= 0) & (array < count) & (array == np.floor(array))
-    _require(is_index, name, array, f"the {noun} are 0 to {count - 1}")
+    require(is_index, name, array, f"the {noun} are 0 to {count - 1}")
     return array.astype(np.int32)
 
 
-def _convert_finite(name: str, array: Shaped[np.ndarray, "*shape"]) -> Float[np.ndarray, "*shape"]:
-    _require(abs(array.astype(float)) <= FLOAT32_MAX, name, array, "values must be finite")
+def convert_finite(name: str, array: Shaped[np.ndarray, "*shape"]) -> Float[np.ndarray, "*shape"]:
+    require(abs(array.astype(float)) <= FLOAT32_MAX, name, array, "values must be finite")
     return array.astype(np.float32)
 
 
-def _convert_column(name: str, values: Any, row_count: int) -> Shaped[np.ndarray, " rows"]:
+def convert_column(name: str, values: ArrayLike, row_count: int) -> Shaped[np.ndarray, " rows"]:
     """Return `row_count` values, or one value repeated."""
     is_scalar = np.isscalar(values) or getattr(values, "shape", None) == ()
-    return _convert_array(name, np.full(row_count, values) if is_scalar else values, (row_count,))
+    return convert_array(name, np.full(row_count, values) if is_scalar else values, (row_count,))
 
 
-def _convert_flags(name: str, values: Any, row_count: int) -> Bool[np.ndarray, " rows"]:
-    array = _convert_column(name, values, row_count)
-    _require((array == 0) | (array == 1), name, array, "values must be true or false")
+def convert_flags(name: str, values: ArrayLike, row_count: int) -> Bool[np.ndarray, " rows"]:
+    array = convert_column(name, values, row_count)
+    require((array == 0) | (array == 1), name, array, "values must be true or false")
     return array.astype(bool)
 
 
-def _convert_probabilities(name: str, values: Any, row_count: int) -> Float[np.ndarray, " rows"]:
+def convert_probabilities(
+    name: str, values: ArrayLike | None, row_count: int
+) -> Float[np.ndarray, " rows"]:
     if values is None:
         return np.full(row_count, NO_PROBABILITY, np.float32)
-    array = _convert_column(name, values, row_count).astype(float)
+    array = convert_column(name, values, row_count).astype(float)
     is_valid = (array >= np.finfo(np.float32).tiny) & (array <= 1)
-    _require(is_valid, name, array, "a taken action's probability must be in (0, 1]")
+    require(is_valid, name, array, "a taken action's probability must be in (0, 1]")
     return array.astype(np.float32)
 
 
-def _require(
+def require(
     is_valid: Bool[np.ndarray, "*shape"], name: str, array: Shaped[np.ndarray, "*shape"], rule: str
 ) -> None:
     if not is_valid.all():

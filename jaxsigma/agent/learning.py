@@ -1,17 +1,16 @@
-"""Pure functions that advance an agent's state: from given arrivals, or in its own task."""
+"""Pure functions that advance an agent's state: from given time steps, or in its own task."""
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxsigma.agent.inputs import NO_ACTION, NO_PROBABILITY, Arrivals
-from jaxsigma.numerics import pick, select
+from jaxsigma.agent.inputs import NO_ACTION, NO_PROBABILITY, TimeSteps
+from jaxsigma.debugging import evaluate_types, is_jit_disabled
+from jaxsigma.numerics import create_rows, pick, select, select_rows
 from jaxsigma.simulation import Simulation, State
 from jaxsigma.step import Clock, Decision, RunContext, Step, create_idle_step
-from jaxsigma.types import Flag, Index, PerAction, Scalar
-
-#: XLA's CPU backend runs a loop about ten times slower once its arrays are much longer than this.
-MAX_CHUNK_LENGTH = 1024
+from jaxsigma.stepper import TimeStep
+from jaxsigma.types import Flag, Index, PerAction, Scalar, Tree
 
 
 class LoggedStep(Step):
@@ -26,72 +25,52 @@ class LoggedStep(Step):
         return action, jnp.where(logged == NO_PROBABILITY, pick(probabilities, action), logged)
 
 
-def learn_from_arrivals(
-    simulation: Simulation, task: RunContext, state: State, arrivals: Arrivals, row_count: Index
+def learn_from_log(
+    simulation: Simulation, task: RunContext, state: State, log: TimeSteps, row_count: Index
 ) -> tuple[State, Decision]:
-    """Pass the first `row_count` arrivals to the learner, and wait for it after each episode.
+    """Pass the first `row_count` rows to the learner, and wait for it after each episode.
 
     Returns:
-        The state, and a row of decisions for each row of `arrivals`, whose length is a power of 2.
+        The state, and a `Decision` with a row for each row of `log`, with one to spare.
     """
-    length = min(len(arrivals.first), MAX_CHUNK_LENGTH)
-    chunks = jax.tree.map(lambda rows: rows.reshape(-1, length, *rows.shape[1:]), arrivals)
-    counts = jnp.clip(row_count - length * jnp.arange(len(chunks.first)), 0, length)
-    state, decisions = lax.scan(
-        lambda state, chunk: _learn_from_chunk(simulation, task, state, *chunk),
-        state,
-        (chunks, counts),
-    )
-    return state, jax.tree.map(lambda rows: rows[:, :length].ravel(), decisions)
 
-
-def _learn_from_chunk(
-    simulation: Simulation, task: RunContext, state: State, arrivals: Arrivals, row_count: Index
-) -> tuple[State, Decision]:
     def feed_row(state: State, index: Array) -> tuple[State, Decision]:
-        is_waiting = _is_waiting(state)
-        row = jax.tree.map(lambda column: column[jnp.maximum(index - is_waiting, 0)], arrivals)
-        first, moved = row.first & ~is_waiting, ~row.first & ~is_waiting
-        idle = create_idle_step(task.env, row.observation, state.noise.advance(), state.clock)
-        step = LoggedStep(*idle)._replace(
-            reward=jnp.where(moved, row.reward, 0),
-            discount=jnp.where(moved & ~row.terminal, task.gamma, 0),
-            first=first,
-            moved=moved,
-            last=moved & row.last,
-            forced_action=row.action,
-            forced_probability=row.probability,
+        is_new = ~state.is_waiting
+        row = select_rows(log, jnp.maximum(index - state.is_waiting, 0))
+        first, moved = row.first & is_new, ~row.first & is_new
+        reward, terminal = jnp.where(moved, row.reward, 0), moved & row.terminal
+        time_step = TimeStep(first, moved, reward, terminal, moved & row.last & ~terminal)
+        stepper = state.stepper.clear_episode(first).add_time_step(time_step, state.action)
+        stepper = stepper._replace(noise=stepper.noise.advance())
+        step = time_step.create_step(
+            task.env, row.observation, task.gamma, stepper.noise, state.clock
         )
-        learner, normalizer, decision = simulation.learn(
-            state.learner, state.normalizer, task, step
+        step = LoggedStep(*step)._replace(
+            forced_action=row.action, forced_probability=row.probability
         )
-        is_episode_done = step.last | is_waiting
-        has_ended = is_episode_done & ~jnp.bool_(simulation.learner.busy(learner))
-        return state._replace(
-            learner=learner,
-            normalizer=normalizer,
-            noise=step.noise,
-            clock=Clock(state.clock.episode + has_ended, state.clock.step + moved),
-            episode=state.episode.add_step(step, jnp.int32(decision.action)),
-            is_starting=has_ended,
-            is_episode_done=is_episode_done,
-            idle_iterations=jnp.where(is_waiting, state.idle_iterations + 1, 0),
-        ), decision
+        # Unlike a simulated run, a log is not stopped by divergence.
+        state = state._replace(stepper=stepper, diverged=jnp.bool_(False), is_done=jnp.bool_(False))
+        state, context = simulation.learn(task, state, step, time_step)
+        return state.detect_stall(1), jax.tree.map(jnp.asarray, context.decision)
 
-    def iterate(carry: tuple[State, Array, Decision]) -> tuple[State, Array, Decision]:
+    def iterate(carry: tuple[State, Array, Decision | None]) -> tuple[State, Array, Decision]:
         state, index, decisions = carry
         after, decision = feed_row(state, index)
-        # While the learner waits, `index` stays, so the next arrival overwrites this decision.
+        decisions = decisions or create_rows(decision, len(log.first) + 1)
+        # While the learner waits, `index` stays, so the next row overwrites this decision.
         decisions = jax.tree.map(lambda rows, row: rows.at[index].set(row), decisions, decision)
-        return after, index + ~_is_waiting(state), decisions
+        return after, index + ~state.is_waiting, decisions
 
-    def is_running(carry: tuple[State, Array, Decision]) -> Flag:
+    def is_running(carry: tuple[State, Array, Decision | None]) -> Flag:
         state, index, _ = carry
-        return ((index < row_count) | _is_waiting(state)) & ~state.is_stalled
+        return ((index < row_count) | state.is_waiting) & ~state.fault.has_occurred
 
-    types = jax.eval_shape(feed_row, state, row_count)[1]
-    decisions = jax.tree.map(lambda each: jnp.zeros(len(arrivals.first) + 1, each.dtype), types)
-    state, _, decisions = lax.while_loop(is_running, iterate, (state, jnp.int32(0), decisions))
+    index = jnp.int32(0)
+    decisions: Tree = None
+    if not is_jit_disabled():  # a Python loop needs no shapes beforehand
+        types = evaluate_types(lambda: feed_row(state, index)[1])
+        decisions = create_rows(types, len(log.first) + 1)
+    state, _, decisions = lax.while_loop(is_running, iterate, (state, index, decisions))
     return state, decisions
 
 
@@ -100,25 +79,25 @@ def learn_in_task(simulation: Simulation, task: RunContext, state: State, end: C
 
     def is_running(state: State) -> Flag:
         is_due = (state.clock.episode < end.episode) & (state.clock.step < end.step)
-        return (is_due | _is_waiting(state)) & ~state.diverged & ~state.is_stalled
+        return (is_due | state.is_waiting) & ~state.is_done
 
-    def iterate(state: State) -> State:
-        idle_iterations = jnp.where(_is_waiting(state), state.idle_iterations + 1, 0)
-        return simulation.advance(state, task)[0]._replace(idle_iterations=idle_iterations)
-
-    return lax.while_loop(is_running, iterate, state)
+    state = lax.while_loop(
+        is_running, lambda s: simulation.advance(s, task)[0].detect_stall(1), state
+    )
+    return simulation.detect_divergence(state, task)
 
 
 def abandon_episode(simulation: Simulation, task: RunContext, state: State) -> State:
     """End an unfinished episode without a transition. A learner's pending updates become due."""
-    step = create_idle_step(task.env, task.env.observe(state.env), state.noise, state.clock)
+    stepper, true = state.stepper, jnp.bool_(True)
+    step = create_idle_step(
+        task.env, task.env.observe(stepper.env_state), stepper.noise, state.clock
+    )
     task = state.normalizer.adapt_context(task)
-    ended, _ = simulation.learner.step(state.learner, task, step._replace(last=jnp.bool_(True)))
+    ended, _ = simulation.learner.step(state.learner, task, step._replace(last=true))
     is_busy = jnp.bool_(simulation.learner.busy(ended))
-    learner = select(is_busy, ended, state.learner)
-    return state._replace(learner=learner, is_starting=~is_busy, is_episode_done=jnp.bool_(True))
-
-
-def _is_waiting(state: State) -> Flag:
-    """Whether an episode's last step has been taken, and the learner is still busy."""
-    return state.is_episode_done & ~state.is_starting
+    return state._replace(
+        learner=select(is_busy, ended, state.learner),
+        is_starting=~is_busy,
+        stepper=stepper._replace(is_episode_done=true),
+    )

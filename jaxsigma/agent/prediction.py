@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 
-import jax
 import jax.numpy as jnp
-from jax import Array, lax
-from jaxtyping import Float, Shaped
+from jax import Array
+from jaxtyping import Bool, Float
 
+from jaxsigma.debugging import map_rows
 from jaxsigma.metrics.evaluation import sample_greedy_action
 from jaxsigma.simulation import Simulation, State
 from jaxsigma.step import RunContext, Step, create_idle_step
@@ -42,12 +42,12 @@ def sample_acting(
 
 
 def compute_values(
-    simulation: Simulation, task: RunContext, state: State, observations: Shaped[Array, " rows *_"]
+    simulation: Simulation, task: RunContext, state: State, observations: Observation
 ) -> Float[Array, "rows outputs"]:
     """Return the values at each observation."""
     task = state.normalizer.adapt_context(task)
     w = simulation.learner.function(state.learner, task)
-    return lax.map(
+    return map_rows(
         lambda s: task.basis.read(w, task.encode(s)), observations, batch_size=BATCH_SIZE
     )
 
@@ -57,17 +57,25 @@ def compute_policy(
     task: RunContext,
     state: State,
     sampler: Sampler,
-    observations: Shaped[Array, " rows *_"],
+    observations: Observation,
 ) -> Float[Array, "rows actions"]:
     """Return the probability with which `sampler` draws each action at each observation."""
 
     def compute_row(observation: Observation) -> PerAction:
-        step = create_idle_step(task.env, observation, state.noise, state.clock)
-        return jax.vmap(
-            lambda action: sampler(simulation, task, state, step._replace(forced_action=action))[1]
-        )(jnp.arange(task.env.actions))
+        step = create_idle_step(task.env, observation, state.stepper.noise, state.clock)
+        return map_rows(
+            lambda action: sampler(simulation, task, state, step._replace(forced_action=action))[1],
+            jnp.arange(task.env.actions),
+        )
 
-    return lax.map(compute_row, observations, batch_size=BATCH_SIZE)
+    return map_rows(compute_row, observations, batch_size=BATCH_SIZE)
+
+
+def compute_allowed(
+    simulation: Simulation, task: RunContext, state: State, observations: Observation
+) -> Bool[Array, "rows actions"] | None:
+    """Return the available actions at each observation, or None if all are."""
+    return map_rows(task.env.allowed, observations)
 
 
 def compute_weights(simulation: Simulation, task: RunContext, state: State) -> Weights:
@@ -79,4 +87,8 @@ def compute_trace(simulation: Simulation, task: RunContext, state: State) -> Wei
     """Return the eligibility trace as a matrix, or None if the learner keeps none."""
     trace = simulation.learner.get_trace(state.learner)
     # A learner clears its trace at an episode's first transition, not at its start.
-    return None if trace is None else task.basis.get_weights(trace) * (state.episode.length > 0)
+    return (
+        None
+        if trace is None
+        else task.basis.get_weights(trace) * (state.stepper.episode.length > 0)
+    )

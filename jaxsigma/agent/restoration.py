@@ -12,21 +12,20 @@ from jaxsigma.components.user_code import holds_user_code
 from jaxsigma.config.specification import Specification
 from jaxsigma.config.variant import Variant
 from jaxsigma.errors import InputError
-from jaxsigma.execution.blocks import Block, Rows, select_rows, simulate
-from jaxsigma.execution.programs import Job, Shared, identify_program
-from jaxsigma.experiment import rebuild_variants
-from jaxsigma.learners import TD, ActorCritic, LambdaReturn, QSigma
-from jaxsigma.learners.true_online import TrueOnline
-from jaxsigma.learners.window import NStep
+from jaxsigma.execution.blocks import Block, Rows, simulate
+from jaxsigma.execution.programs import Shared, identify_program
+from jaxsigma.execution.rebuilding import rebuild_variants
+from jaxsigma.execution.run_program import Job, define_run
+from jaxsigma.experiment import Experiment
+from jaxsigma.numerics import select_rows
 from jaxsigma.random import split_seed
 from jaxsigma.results import Results
 from jaxsigma.simulation import Record, Simulation, State
 from jaxsigma.step import RunContext
+from jaxsigma.types import Tree
 
 #: XLA's rounding depends on the processor, so a repeated score may differ by this fraction.
 SCORE_TOLERANCE = 1e-5
-#: Between episodes, these learners keep only their weights, unless a setting adds state.
-WEIGHT_ONLY_LEARNERS = (QSigma, TD, NStep, TrueOnline, LambdaReturn)
 _STATE_PREFIX = "final state "
 
 
@@ -39,7 +38,7 @@ class RestoredRun(NamedTuple):
         seed: The run's seed.
         run: Its number under `seed`.
         stored: Its part of the dataset.
-        leaves: The leaves of its final learner state and normalizer, if the run was repeated.
+        leaves: The leaves of `select_lasting_state` at its end, if the run was repeated.
     """
 
     variant: Variant
@@ -50,12 +49,21 @@ class RestoredRun(NamedTuple):
     leaves: list[np.ndarray] | None
 
 
+def select_lasting_state(state: State, has_persistent_state: bool) -> Tree:
+    """Return what outlasts an episode: the states of the learner, normalizer and environment."""
+    return (
+        state.learner,
+        state.normalizer,
+        state.stepper.env_state if has_persistent_state else None,
+    )
+
+
 class StateReturningSimulation(Simulation):
-    """A simulation whose record also has the leaves of the final learner state and normalizer."""
+    """A simulation whose record also has the leaves of `select_lasting_state`."""
 
     def finish(self, state: State, task: RunContext) -> Record:
         record = super().finish(state, task)
-        leaves = jax.tree.leaves((state.learner, state.normalizer))
+        leaves = jax.tree.leaves(select_lasting_state(state, self.env.has_persistent_state))
         finals = {f"{_STATE_PREFIX}{index:06}": leaf for index, leaf in enumerate(leaves)}
         measured = record.measured._replace(finals=record.measured.finals | finals)
         return record._replace(measured=measured)
@@ -64,10 +72,14 @@ class StateReturningSimulation(Simulation):
 def restore_run(results: Results, label: str, run: int, given: Specification | None) -> RestoredRun:
     """Recover run `run` of variant `label`. `given` replaces the stored experiment."""
     _, seed, run_number = results.get_origin(label, run)
-    experiment, (variant,) = rebuild_variants(results, [results.index(label)], given)
-    simulation = variant.create_simulation(experiment.protocol, experiment.metrics)
+    indices = [results.index(label)]
+    # The repeated run's scores show whether a callback has changed.
+    experiment, (variant,) = rebuild_variants(
+        results, indices, given, Experiment, trusts_callbacks=True
+    )
+    (simulation,) = experiment.bind_variants([variant], experiment.metrics)
     stored, leaves = results[label].isel(run=int(run)), None
-    are_weights_enough = _has_only_weights(variant)
+    are_weights_enough = _has_only_weights(variant, experiment)
     if are_weights_enough and "weights" in stored:
         env, learner = simulation.env, simulation.learner
         # Variants of different sizes are padded to one shape.
@@ -83,20 +95,19 @@ def restore_run(results: Results, label: str, run: int, given: Specification | N
     return RestoredRun(variant, simulation, seed, run_number, stored, leaves)
 
 
-def _has_only_weights(variant: Variant) -> bool:
-    """Whether the weights are the learner's whole state. A user's code may have changed unseen."""
+def _has_only_weights(variant: Variant, experiment: Specification) -> bool:
+    """Whether the weights are a run's whole state. A user's code may have changed unseen."""
     learner, schedule = variant.learner, getattr(variant.learner, "sigma", None)
     has_other_state = (
-        isinstance(learner, ActorCritic)
+        variant.task.env.has_persistent_state
         or getattr(learner, "normalize_rewards", False)
         or (schedule is not None and schedule.create_memory() is not None)
         or getattr(schedule, "over", None) == "run"
+        or (experiment.unit == "step" and learner.get_first_update() is not None)  # pending updates
     )
+    is_built_in = not holds_user_code((learner, variant.task))
     return (
-        isinstance(learner, WEIGHT_ONLY_LEARNERS)
-        and learner.is_linear_sgd()
-        and not has_other_state
-        and not any(map(holds_user_code, (learner, variant.conditions)))
+        learner.has_only_weights and learner.is_linear_sgd() and is_built_in and not has_other_state
     )
 
 
@@ -112,11 +123,12 @@ def _check_version(label: str, stored: xr.Dataset, are_weights_enough: bool) -> 
 
 def _repeat_run(simulation: Simulation, backend: Any, seed: int, run: int) -> Rows:
     """Simulate one run as its sweep did, since each backend rounds in its own way."""
+    simulation = simulation.generalize()
     returning = StateReturningSimulation(**vars(simulation)).replace(learner=None)
     returning, learner = convert_leaves((returning, simulation.learner), simulation.precision)
     shared, job = Shared(returning, split_seed(seed)), Job(learner, np.array(run, np.int32))
-    code = identify_program(shared, job) if holds_user_code(simulation) else ""
-    return select_rows(simulate(Block(shared, select_rows(job, None), backend, code)), 0)
+    fingerprint = identify_program(define_run, shared, job)
+    return select_rows(simulate(Block(shared, select_rows(job, None), backend, fingerprint)), 0)
 
 
 def _check_scores(description: str, stored: xr.Dataset, rows: Rows) -> None:

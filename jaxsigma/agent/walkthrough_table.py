@@ -7,7 +7,8 @@ import jax.numpy as jnp
 import pandas as pd
 from jax import lax
 
-from jaxsigma.agent.inputs import convert_count
+from jaxsigma.envs.observations import flatten_observation
+from jaxsigma.errors import validate_integer
 from jaxsigma.jax_settings import use_default_settings
 from jaxsigma.random import Noise
 from jaxsigma.simulation import Simulation, State
@@ -36,18 +37,24 @@ def walkthrough(
     Raises:
         InputError: If `steps` is not 1 to 100,000.
     """
-    steps = convert_count("steps", steps, MAX_WALKTHROUGH_STEPS)
+    steps = validate_integer("steps", steps, 1, MAX_WALKTHROUGH_STEPS)
     simulation, noise = simulation.convert_to_arrays(), Noise.of(seed, run)
     learner = simulation.learner
     task = simulation.create_context(noise, needs_weights=getattr(learner, "has_trace", True))
 
     def iterate(state: State, _: None) -> tuple[State, dict[str, Any]]:
-        after, now = simulation.advance(state, task)
-        row: dict[str, Any] = {"moved": now.step.moved, "episode": state.clock.episode}
-        row |= {"s": simulation.env.observe(state.env), "a": state.action, "r": now.step.reward}
-        row |= {"next_s": now.step.observation, "sigma": now.decision.sigma}
-        row |= {"delta": now.decision.td_error, "end": now.step.last}
-        if (trace := learner.get_trace(now.state)) is not None:
+        after, context = simulation.advance(state, task)
+        row: dict[str, Any] = {"moved": context.step.moved, "episode": state.clock.episode}
+        row |= {
+            "s": simulation.env.observe(state.stepper.env_state),
+            "a": state.action,
+            "r": context.step.reward,
+        }
+        row |= {"next_s": context.step.observation, "sigma": context.decision.sigma}
+        row |= {"delta": context.decision.td_error, "end": context.step.last}
+        if not simulation.env.state_count:
+            row |= {name: flatten_observation(row[name]) for name in ("s", "next_s")}
+        if (trace := learner.get_trace(context.state)) is not None:
             entries = task.basis.get_weights(trace).T
             largest = lax.top_k(abs(entries.ravel()), min(LISTED_TRACE_ENTRIES, entries.size))[1]
             row["trace"] = (*jnp.unravel_index(largest, entries.shape), entries.ravel()[largest])

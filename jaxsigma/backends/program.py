@@ -1,10 +1,11 @@
 """What a backend runs: a loop for one job, traced once. Backends know nothing about learning."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import jax
+from jax.extend.core import jaxprs_in_params
 
 from jaxsigma.backends.interpreter import trace_function, walk_equations
 from jaxsigma.types import Tree
@@ -60,7 +61,14 @@ class TracedProgram(NamedTuple):
     @property
     def step_term_count(self) -> int:
         """The terms in all the matrix products of a step, including those that it often skips."""
-        return sum(map(_count_terms, walk_equations(self.step)))
+        return sum(map(count_terms, _list_live_equations(self.step)))
+
+    @property
+    def product_bytes(self) -> int:
+        """The size of the results of those products, or of a start's if there are no steps."""
+        equations = walk_equations(self.step if self.step.eqns else self.start)
+        products = (e.outvars[0].aval for e in equations if e.primitive.name == "dot_general")
+        return sum(aval.size * aval.dtype.itemsize for aval in products)
 
     @property
     def is_compute_bound(self) -> bool:
@@ -74,9 +82,20 @@ class TracedProgram(NamedTuple):
         )
 
 
-def _count_terms(equation: Any) -> int:
+def _list_live_equations(jaxpr: Any) -> Iterator[Any]:
+    """Yield the equations that an output depends on, which omits diagnostics that nothing reads."""
+    live = set(map(id, jaxpr.outvars))
+    for equation in reversed(jaxpr.eqns):
+        if not live.isdisjoint(map(id, equation.outvars)):
+            live.update(map(id, equation.invars))
+            yield equation
+
+
+def count_terms(equation: Any) -> int:
+    """Return the terms in the matrix products of an equation, and of the jaxprs nested in it."""
     if equation.primitive.name != "dot_general":
-        return 0
+        nested = jaxprs_in_params(equation.params)
+        return sum(count_terms(each) for jaxpr in nested for each in jaxpr.eqns)
     (contracted, _), _batch = equation.params["dimension_numbers"]
     length = math.prod(equation.invars[0].aval.shape[axis] for axis in contracted)
     return length * equation.outvars[0].aval.size

@@ -1,5 +1,6 @@
 """The defining backend: `lax.scan` over steps, `vmap` over jobs, and one `jit`, on any device."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,44 +10,55 @@ import numpy as np
 from jax import Array, lax
 from jax.extend.core import jaxpr_as_fun
 
-from jaxsigma.backends.interpreter import bind_equation, evaluate_jaxpr
-from jaxsigma.backends.program import TracedProgram
+from jaxsigma.backends.interpreter import evaluate_jaxpr
+from jaxsigma.backends.lockstep import JOB_AXIS, list_costly_conds, run_in_lockstep, skip_branches
+from jaxsigma.backends.program import TracedProgram, get_memory_limit
 from jaxsigma.jax_settings import use_default_settings
 
-JOB_AXIS = "jobs"
+#: The most jobs in a batch, on a CPU and on any other device.
+CPU_WIDTH, ACCELERATOR_WIDTH = 32, 2**14
+#: A batch's step has at most this many terms of matrix products, since unused rows compute too.
+MAX_BATCH_TERM_COUNT = 2**32
+
+
+def choose_width(program: TracedProgram, device: Any, job_bytes: int) -> int:
+    """Return the jobs in a batch: a power of 2 that fits the memory of `device`."""
+    is_cpu = device.platform == "cpu"
+    if program.step.effects or (is_cpu and program.is_compute_bound):
+        return 1
+    # XLA keeps several copies of a loop's state.
+    capacity = get_memory_limit(device) // (8 * job_bytes + 2 * program.product_bytes)
+    capacity = min(capacity, MAX_BATCH_TERM_COUNT // max(program.step_term_count, 1))
+    return min(CPU_WIDTH if is_cpu else ACCELERATOR_WIDTH, 1 << max(capacity.bit_length() - 1, 0))
 
 
 def run_batch(program: TracedProgram, shared: Sequence[Array], jobs: Sequence[Array]) -> Any:
     """Return the result's leaves, with a row for each row of `jobs`."""
     context = [*shared, *jaxpr_as_fun(program.prepare)(*shared)]
+    start, step, checkpoint, finish = (
+        functools.partial(jaxpr_as_fun(jaxpr), *context) for jaxpr in program.jaxprs[1:]
+    )
 
     def take_step(state: list[Array], _: None) -> tuple[list[Array], None]:
-        return evaluate_jaxpr(program.step, [*context, *state], _apply_equation), None
+        if program.step.effects:  # a step after the job's end would print
+            return lax.cond(checkpoint(*state)[-1], lambda: state, lambda: step(*state)), None
+        return evaluate_jaxpr(program.step, [*context, *state], skip_branches), None
 
     def advance_chunk(carry: tuple[list[Array], Array]) -> tuple[list[Array], Array]:
-        state, _ = lax.scan(take_step, carry[0], length=program.chunk_length)
-        *state, is_done = jaxpr_as_fun(program.checkpoint)(*context, *state)
+        *state, is_done = checkpoint(*lax.scan(take_step, carry[0], length=program.chunk_length)[0])
         return state, is_done
 
-    def run_job(*job: Array) -> list[Array]:
-        start = jaxpr_as_fun(program.start)(*context, *job), jnp.bool_(False)
-        state, _ = lax.while_loop(lambda carry: ~carry[1], advance_chunk, start)
-        return jaxpr_as_fun(program.finish)(*context, *state)
+    def run_job(job: Sequence[Array]) -> list[Array]:
+        if list_costly_conds(program) and not program.step.effects:
+            return finish(*run_in_lockstep(program, context, start(*job)))
+        state, _ = lax.while_loop(lambda c: ~c[1], advance_chunk, (start(*job), jnp.bool_(False)))
+        return finish(*state)
 
-    return jax.vmap(run_job, axis_name=JOB_AXIS)(*jobs)
-
-
-def _apply_equation(equation: Any, inputs: list[Any]) -> list[Array]:
-    """Skip the other branches of a `cond` if all jobs take its first.
-
-    Under `vmap` alone, every branch would run at every step, however rarely it is needed.
-    """
-    if equation.primitive.name != "cond":
-        return bind_equation(equation, *inputs)
-    return lax.cond(
-        lax.pmax(jnp.asarray(inputs[0]), JOB_AXIS) > 0,
-        lambda: bind_equation(equation, *inputs),
-        lambda: jaxpr_as_fun(equation.params["branches"][0])(*inputs[1:]),
+    # Under `vmap`, both branches of a `cond` would print.
+    return (
+        lax.map(run_job, jobs)
+        if program.step.effects
+        else jax.vmap(run_job, axis_name=JOB_AXIS)(jobs)
     )
 
 

@@ -19,12 +19,12 @@ import jax
 import numpy as np
 
 from jaxsigma.components.axes import Axis, RandomAxis, read_axis
+from jaxsigma.components.capabilities import list_overrides
 from jaxsigma.components.description import describe
 from jaxsigma.components.fields import Field, get_fields, get_settings
 from jaxsigma.components.paths import ConfigPath
 from jaxsigma.components.registry import Registry
 from jaxsigma.components.runtime import Rate
-from jaxsigma.components.user_code import is_built_in, list_user_methods
 from jaxsigma.components.validation import lower_keys, validate_setting
 from jaxsigma.errors import InputError, create_unknown_name_error
 from jaxsigma.types import ARRAY, RATE
@@ -74,11 +74,14 @@ class Component(metaclass=_ValidatingType):
     registry: ClassVar[Registry]
     #: Inherited methods that this class never calls, and what to define instead.
     unused_methods: ClassVar[dict[str, str]] = {}
+    #: If given, the only settings, in order. The other fields keep their defaults.
+    preset_settings: ClassVar[tuple[str, ...]] = ()
     #: Whether only `bind` creates instances, which are then not validated.
     is_runtime_only: ClassVar[bool] = False
     __dataclass_fields__: ClassVar[dict[str, Any]]
 
     def __init_subclass__(cls, name: str | None = None) -> None:
+        super().__init_subclass__()
         dataclasses.dataclass(frozen=True, kw_only=True, eq=False)(cls)
         if Component in cls.__bases__:
             cls.registry = Registry(cls.__name__.lower())
@@ -124,7 +127,10 @@ class Component(metaclass=_ValidatingType):
         """Raise `InputError` if settings that are each valid conflict."""
 
     def list_unused_settings(self) -> dict[str, str]:
-        """Return the keys of the settings that have no effect, each with the reason."""
+        """Return the keys of the settings that have no effect, each with the reason.
+
+        A subclass's methods may read any setting, so one that has any must define this again.
+        """
         return {}
 
     @functools.cached_property
@@ -138,10 +144,10 @@ def create_configuration[Kind: Component](
 ) -> Kind:
     """Create a component from settings that are each valid, and validate it as a whole."""
     with path.prefix_errors():
-        if cls.unused_methods and not is_built_in(cls):
-            for name in sorted(list_user_methods(cls) & cls.unused_methods.keys()):
-                advice = cls.unused_methods[name]
-                raise InputError(f"{cls.name} overrides `{name}`, which is never called: {advice}")
+        for name in sorted(list_overrides(cls, "unused_methods") & cls.unused_methods.keys()):
+            advice = cls.unused_methods[name]
+            raise InputError(f"{cls.name} overrides `{name}`, which is never called: {advice}")
+        settings = {field.name: field.default for field in get_fields(cls)} | settings
         component = type.__call__(cls, **settings)
         if changes := component.normalize_settings(path.directory):
             component = type.__call__(cls, **settings | changes)

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import typing
+from collections.abc import Collection
 from typing import Any, Literal, NamedTuple
 
 from jaxsigma.types import STATIC
@@ -22,7 +23,7 @@ class Field(NamedTuple):
     annotation: Any
     default: Any
     marks: tuple[Any, ...]
-    is_setting: bool
+    is_derived: bool
 
     @property
     def key(self) -> str:
@@ -44,14 +45,31 @@ def get_fields(cls: Any) -> tuple[Field, ...]:
     fields = []
     for field in dataclasses.fields(cls):
         annotation = _expand_alias(hints[field.name])
-        marks, is_setting = _get_marks(annotation), "derived" not in field.metadata
-        fields.append(Field(field.name, annotation, field.default, marks, is_setting))
+        # Unlike a dataclass's, a default can be changed without repeating its annotation.
+        default, is_derived = getattr(cls, field.name, field.default), "derived" in field.metadata
+        fields.append(Field(field.name, annotation, default, _get_marks(annotation), is_derived))
     return tuple(fields)
 
 
+@functools.cache
 def get_settings(cls: Any) -> list[Field]:
-    """Return the fields that a user may set."""
-    return [field for field in get_fields(cls) if field.is_setting]
+    """Return the fields that a user may set, in the order in which labels show them.
+
+    A class with `preset_settings` has only those, and a subclass adds any that it defines.
+    """
+    fields = {field.name: field for field in get_fields(cls) if not field.is_derived}
+    for index, base in enumerate(cls.__mro__):
+        if names := vars(base).get("preset_settings"):
+            defined = {name for subclass in cls.__mro__[:index] for name in vars(subclass)}
+            fixed = base.__dataclass_fields__.keys() - defined
+            return [
+                fields[n] for n in dict.fromkeys((*names, *fields)) if n in names or n not in fixed
+            ]
+    return list(fields.values())
+
+
+def list_setting_names(cls: Any, without: Collection[str] = ()) -> tuple[str, ...]:
+    return tuple(field.name for field in get_settings(cls) if field.name not in without)
 
 
 def _expand_alias(annotation: Any) -> Any:

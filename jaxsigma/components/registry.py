@@ -1,8 +1,17 @@
 """The names by which experiment files refer to component classes."""
 
+import importlib
+import pkgutil
+from types import ModuleType
 from typing import Any
 
 from jaxsigma.errors import InputError, create_unknown_name_error
+
+
+def import_modules(package: str) -> list[ModuleType]:
+    """Import every module of `package`, so that a new one needs no entry in a list."""
+    modules = pkgutil.iter_modules(importlib.import_module(package).__path__, f"{package}.")
+    return [importlib.import_module(module.name) for module in modules]
 
 
 class Registry(dict[str, Any]):

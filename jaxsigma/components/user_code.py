@@ -1,4 +1,4 @@
-"""Telling a user's code from the package's own."""
+"""Finding a user's code, which can change unseen, so that only its trace identifies it."""
 
 import dataclasses
 from typing import Any
@@ -19,15 +19,6 @@ def holds_user_code(value: Any) -> bool:
         return not is_built_in(type(value)) or holds_user_code(vars(value))
     if isinstance(value, dict):
         return any(map(holds_user_code, value.values()))
+    if isinstance(value, tuple):
+        return any(map(holds_user_code, value))
     return callable(value) and not is_built_in(value)
-
-
-def list_user_methods(cls: type, below: type = object) -> set[str]:
-    """Return the methods and properties of a user's classes in the MRO of `cls`, before `below`."""
-    return {
-        name
-        for base in cls.__mro__[: cls.__mro__.index(below)]
-        if not is_built_in(base)
-        for name, member in vars(base).items()
-        if hasattr(member, "__get__") and not name.startswith("__")
-    }

@@ -52,9 +52,9 @@ def expand_sweep(spec: Any, key: str = "") -> Iterator[Point]:
         yield Point(spec, {})
 
 
-def get_single_value(spec: Any, description: str) -> Any:
+def get_single_value(spec: Any, description: str, key: str = "") -> Any:
     """Return the value of settings that may not be swept."""
-    value, swept = next(expand_sweep(spec))
+    value, swept = next(expand_sweep(spec, key))
     if swept:
         raise InputError(f"{', '.join(swept)}: {description} takes one value, not an axis")
     return value

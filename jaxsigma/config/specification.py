@@ -7,10 +7,10 @@ import re
 from collections.abc import Iterator, Sequence
 from importlib import resources
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 from jaxsigma.components.axes import MAX_VARIANTS, Axis
-from jaxsigma.components.base import Component, parse_settings, parse_value
+from jaxsigma.components.base import Sweep, parse_settings, parse_value
 from jaxsigma.components.fields import get_settings
 from jaxsigma.components.paths import ConfigPath
 from jaxsigma.components.user_code import holds_user_code
@@ -18,8 +18,9 @@ from jaxsigma.components.validation import lower_keys
 from jaxsigma.config.expansion import count_points, expand_sweep, get_single_value
 from jaxsigma.config.files import convert_to_data, read_toml
 from jaxsigma.config.search import Search, split_search
+from jaxsigma.config.settings import MAX_RUNS, RunSettings, TaskSettings
 from jaxsigma.config.usage import check_settings_are_used
-from jaxsigma.config.variant import DEFAULT_METRICS, MAX_RUNS, Conditions, Protocol, Variant
+from jaxsigma.config.variant import DEFAULT_METRICS, Variant
 from jaxsigma.envs import Environment, convert_environment
 from jaxsigma.errors import InputError, create_unknown_name_error
 from jaxsigma.features import Features
@@ -27,14 +28,13 @@ from jaxsigma.jax_settings import use_default_settings
 from jaxsigma.labels import format_label_part
 from jaxsigma.learners import Learner
 from jaxsigma.metrics import Metric
-from jaxsigma.metrics.base import Weighting
 from jaxsigma.simulation import Simulation
 
 Table = dict[str, Any]
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Specification:
+class Specification(RunSettings):
     """Learners to run on a task. The fields are the keys of an experiment file.
 
     A component may be an object, a name, or a table with a `name`; a list of values is an axis.
@@ -43,16 +43,9 @@ class Specification:
         env: The task. It may also be the result of `tabulate`, `gymnasium.make` or `gymnax.make`.
         learners: One block for each method.
         features: The features of learners that have none of their own.
-        episodes: Each run's budget, in episodes.
-        steps: Each run's budget, in steps. Give either this or `episodes`.
-        runs: The number of independent runs of each variant.
-        seed: An integer from 0 to 2⁶³ − 1.
         gamma: The discount. The default is the task's.
         max_episode_steps: The time limit. The default is the task's.
         record: The metrics to keep.
-        record_every: The episodes or steps in each point of a curve.
-        error_weighting: How states are weighted in the value error.
-        precision: "auto" uses float64 where float32 would lose small updates.
         source: The experiment's file, which the files that it names are relative to.
 
     Raises:
@@ -62,24 +55,23 @@ class Specification:
     env: Environment | str | Table | Sequence[Environment | str | Table] | Any
     learners: Sequence[Learner | str | Table]
     features: Features | str | Table | Sequence[Features | str | Table] | None = None
-    episodes: int | None = None
-    steps: int | None = None
-    runs: int = 20
-    seed: int = 0
     gamma: float | Sequence[float] | None = None
     max_episode_steps: int | Sequence[int] | None = None
     record: Sequence[Metric | str | Table] = DEFAULT_METRICS
-    record_every: int | None = None
-    error_weighting: Weighting = "behavior"
-    precision: Literal["auto", "float32", "float64"] = "auto"
     source: Path | None = dataclasses.field(default=None, repr=False)
+
+    def __new__(cls, **settings: Any) -> Self:
+        keys = [field.name for field in dataclasses.fields(cls) if field.repr]
+        for key in settings.keys() - cls.__dataclass_fields__.keys():
+            raise create_unknown_name_error("key", key, keys)
+        return super().__new__(cls)
 
     def __post_init__(self) -> None:
         with self.path.prefix_errors():
             # Converted once, so that later changes to the caller's object have no effect.
             with ConfigPath("env").prefix_errors():
                 object.__setattr__(self, "env", _convert_environments(self.env))
-            _check_seed(self.seed)
+            super().__post_init__()
             _ = self.metrics, self.variants
 
     @classmethod
@@ -115,18 +107,14 @@ class Specification:
         return ConfigPath(block=str(self.source or ""))
 
     @functools.cached_property
-    def protocol(self) -> Protocol:
-        return get_single_value(self._parse_settings(Protocol), "this")
-
-    @functools.cached_property
     def metrics(self) -> tuple[Metric, ...]:
         given = self.record if isinstance(self.record, list | tuple) else [self.record]
         specs = [parse_value(Metric, raw, ConfigPath("record")) for raw in given]
         metrics = [get_single_value(spec, "a metric") for spec in specs]
-        for name, count in collections.Counter(metric.name for metric in metrics).items():
+        for name, count in collections.Counter(metric.output_name for metric in metrics).items():
             if count > 1:
                 raise InputError(f"record: {name} is listed {count} times")
-        return tuple(sorted(metrics, key=lambda metric: metric.name))
+        return tuple(sorted(metrics, key=lambda metric: metric.output_name))
 
     @functools.cached_property
     def variants(self) -> list[Variant]:
@@ -134,18 +122,18 @@ class Specification:
         given = self.learners if isinstance(self.learners, list | tuple) else [self.learners]
         if not given:
             raise InputError("learners: needs at least one")
-        conditions, blocks = self._parse_settings(Conditions), []
+        tasks, blocks = self.parse_tasks({}, ConfigPath(directory=self._directory)), []
         for number, raw in enumerate(given, start=1):
             path = ConfigPath(block=f"learners[{number}]", directory=self._directory)
-            blocks.append(split_search(parse_value(Learner, raw, path), self.protocol.seed))
+            blocks.append(split_search(parse_value(Learner, raw, path), self.seed))
         sweeps = [sweep for block in blocks for sweep in block.sweeps]
-        count = count_points(conditions) * sum(map(count_points, sweeps))
-        if count > MAX_VARIANTS or count * self.protocol.runs > MAX_RUNS:
+        count = count_points(tasks) * sum(map(count_points, sweeps))
+        if count > MAX_VARIANTS or count * self.runs > MAX_RUNS:
             raise InputError(
-                f"the sweep has {count:,} variants of {self.protocol.runs:,} runs; the limits are"
+                f"the sweep has {count:,} variants of {self.runs:,} runs; the limits are"
                 f" {MAX_VARIANTS:,} variants and {MAX_RUNS:,} runs in all"
             )
-        variants = list(_expand_variants(conditions, blocks))
+        variants = list(_expand_variants(tasks, blocks))
         if self.features is not None and all(variant.learner.features for variant in variants):
             raise InputError("features has no effect, because every learner has its own")
         for label, count in collections.Counter(variant.label for variant in variants).items():
@@ -158,27 +146,28 @@ class Specification:
         """The random and zipped axes of each block that has any."""
         return {each.block: each.search_keys for each in self.variants if each.search_keys}
 
-    @use_default_settings()
     def simulations(self) -> list[Simulation]:
         """Return each variant as a pytree whose `run` is a pure function."""
+        return self.bind_variants(self.variants, self.metrics)
 
+    @use_default_settings()
+    def bind_variants(
+        self, variants: Sequence[Variant], metrics: tuple[Metric, ...] | None
+    ) -> list[Simulation]:
         @functools.cache
         def refresh(component: Any) -> Any:
             """A user's code may now compute other tables than those cached on its component."""
             return component.replace() if holds_user_code(component) else component
 
         def bind_variant(variant: Variant) -> Simulation:
-            conditions, learner = variant.conditions, variant.learner
-            if any(map(holds_user_code, (conditions, learner.features))):
-                conditions = conditions.replace(
-                    env=refresh(conditions.env), features=refresh(conditions.features)
-                )
-                learner = learner.replace(features=refresh(learner.features))
-                variant = variant._replace(conditions=conditions, learner=learner)
+            task, learner = variant.task, variant.learner
             with self.path.prefix_errors(), ConfigPath(block=variant.label).prefix_errors():
-                return variant.create_simulation(self.protocol, self.metrics)
+                if any(map(holds_user_code, (task, learner.features))):
+                    task = task.replace(env=refresh(task.env), features=refresh(task.features))
+                    learner = learner.replace(features=refresh(learner.features))
+                return variant._replace(task=task, learner=learner).create_simulation(self, metrics)
 
-        return [bind_variant(variant) for variant in self.variants]
+        return [bind_variant(variant) for variant in variants]
 
     def as_data(self) -> Table:
         """Return the experiment as JSON data, from which `Experiment(**data)` rebuilds it."""
@@ -189,9 +178,11 @@ class Specification:
     def _directory(self) -> Path:
         return self.source.parent if self.source else Path()
 
-    def _parse_settings(self, cls: type[Component]) -> Any:
-        given = {field.key: getattr(self, field.name) for field in get_settings(cls)}
-        return parse_settings(cls, given, ConfigPath(directory=self._directory))
+    def parse_tasks(self, changes: Table, path: ConfigPath) -> TaskSettings | Sweep:
+        given = {
+            f.key: changes.get(f.key, getattr(self, f.name)) for f in get_settings(TaskSettings)
+        }
+        return parse_settings(TaskSettings, given, path)
 
 
 def _convert_environments(value: Any) -> Any:
@@ -205,16 +196,8 @@ def _convert_environments(value: Any) -> Any:
     return value
 
 
-def _check_seed(seed: Any) -> None:
-    dtype = str(getattr(seed, "dtype", ""))
-    if dtype.startswith("key<") or (dtype == "uint32" and seed.shape == (2,)):
-        raise InputError(
-            "seed: should be an integer, not a JAX random key: give 0 for jax.random.key(0)"
-        )
-
-
-def _expand_variants(conditions: Any, blocks: list[Search]) -> Iterator[Variant]:
-    all_conditions = list(expand_sweep(conditions))
+def _expand_variants(tasks: Any, blocks: list[Search]) -> Iterator[Variant]:
+    task_points = list(expand_sweep(tasks))
     # For each learner name, the unlabelled blocks that have it.
     unlabelled: dict[str, list[int]] = collections.defaultdict(list)
     for number, block in enumerate(blocks, start=1):
@@ -231,7 +214,7 @@ def _expand_variants(conditions: Any, blocks: list[Search]) -> Iterator[Variant]
                 raise InputError(
                     f"learners[{number}].label: must be one line of text, not {name!r}"
                 )
-            for shared, common in all_conditions:
+            for shared, common in task_points:
                 swept = own | common
                 shown = {k: v for k, v in swept.items() if k != "name" or learner.label}
                 label = "/".join([name, *(format_label_part(*item) for item in shown.items())])

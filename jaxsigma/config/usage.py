@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from jaxsigma.components.base import Component
+from jaxsigma.components.capabilities import is_declared
 from jaxsigma.components.description import describe
 from jaxsigma.components.fields import get_settings
-from jaxsigma.components.user_code import list_user_methods
 from jaxsigma.errors import InputError
 
 
@@ -18,8 +18,8 @@ def check_settings_are_used(block: Sequence[Component]) -> None:
     visited: set[tuple[str, int]] = set()
 
     def visit(component: Component, prefix: str) -> Iterator[tuple[str, Component]]:
-        # A user's methods may read any setting.
-        reasons = {} if list_user_methods(type(component)) else component.list_unused_settings()
+        is_known = is_declared(component, "list_unused_settings")
+        reasons = component.list_unused_settings() if is_known else {}
         for field in get_settings(type(component)):
             key, value = prefix + field.key, getattr(component, field.name)
             if field.key not in reasons:

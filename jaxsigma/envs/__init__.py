@@ -1,7 +1,8 @@
 """Environments: the dynamics of a task."""
 
+from jaxsigma.components.registry import import_modules
 from jaxsigma.envs.acrobot import Acrobot
-from jaxsigma.envs.base import Environment, Outcome, require_bounds
+from jaxsigma.envs.base import Environment, Outcome, get_state_count, require_bounds
 from jaxsigma.envs.cartpole import CartPole
 from jaxsigma.envs.conversion import convert_environment
 from jaxsigma.envs.finite import FiniteTask, TabulatedTask
@@ -22,6 +23,8 @@ from jaxsigma.envs.textbook import (
     ShortCorridor,
     WTo2W,
 )
+
+import_modules(__name__)  # which registers their tasks' names
 
 __all__ = [
     "MDP",
@@ -49,6 +52,7 @@ __all__ = [
     "WindyGridworld",
     "convert_environment",
     "find_tables",
+    "get_state_count",
     "get_tables",
     "require_bounds",
     "tabulate",

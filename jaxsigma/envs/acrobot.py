@@ -27,6 +27,7 @@ class Acrobot(Environment, name="acrobot"):
     """
 
     actions: ClassVar[int] = 3
+    is_episodic = True
     high: ClassVar[tuple[float, ...]] = (1.0, 1.0, 1.0, 1.0, *MAX_VELOCITIES)
     low: ClassVar[tuple[float, ...]] = tuple(-bound for bound in high)
     gamma: ClassVar[float] = 0.99

@@ -1,7 +1,9 @@
 """The interface of an environment."""
 
 import abc
-from typing import Any, ClassVar, NamedTuple
+import functools
+import math
+from typing import ClassVar, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
@@ -9,6 +11,14 @@ from jax import Array
 from jaxtyping import Bool, Float
 
 from jaxsigma.components.base import Component
+from jaxsigma.components.fields import get_fields
+from jaxsigma.debugging import evaluate_types, map_rows
+from jaxsigma.envs.observations import (
+    count_entries,
+    flatten_bound,
+    flatten_observation,
+    format_types,
+)
 from jaxsigma.errors import InputError
 from jaxsigma.random import Noise
 from jaxsigma.types import Flag, Index, Observation, Scalar, Tree
@@ -17,7 +27,7 @@ from jaxsigma.types import Flag, Index, Observation, Scalar, Tree
 UNBOUNDED = 1e38
 
 #: The lower and upper bound of each dimension.
-type Bounds = tuple[tuple[float, ...], tuple[float, ...]]
+type Bounds = tuple[tuple[float, ...], ...]
 
 
 class Outcome(NamedTuple):
@@ -37,36 +47,40 @@ class Outcome(NamedTuple):
 class Environment(Component):
     """A task's dynamics, as pure JAX functions of one run's state.
 
-    A subclass sets `actions`, `low` and `high`, and defines `reset` and `step`. The simulation
-    resets episodes and applies the time limit. For a finite MDP, subclass `FiniteTask` instead.
+    A subclass sets `actions`, and defines `reset` and `step`. The simulation starts episodes and
+    applies the time limit. For a finite MDP with known tables, subclass `FiniteTask` instead.
 
     Attributes:
         actions: The number of actions.
-        low: The lower bound of each dimension of the observation, which may be infinite.
-        high: The upper bound of each dimension.
+        low: The observation's lower bound, which features need: a number, a flat list, or a pytree
+            like the observation. It may be infinite.
+        high: The upper bound.
         gamma: The discount of an experiment that sets none.
         default_features: The features of an experiment that sets none: a name, or a dict of
-            settings as in an experiment file.
-        is_finite: Whether observations are state indices, and `bind` returns a `TabularMDP`.
+            settings. By default, `one_hot` if there is a `state_count`, and else `tile_coding`.
+        is_finite: Whether `bind` returns a `TabularMDP`.
+        is_episodic: Whether episodes are known to end. If not, a budget of steps also records
+            `reward`. A subclass that defines any method must declare it again.
     """
 
     actions: ClassVar[int]
-    low: ClassVar[tuple[float, ...]]
-    high: ClassVar[tuple[float, ...]]
+    low: ClassVar[Tree] = -math.inf
+    high: ClassVar[Tree] = math.inf
     gamma: ClassVar[float] = 1.0
-    default_features: ClassVar[Any] = "tile_coding"
+    default_features: ClassVar[str | dict[str, object] | None] = None
     is_finite: ClassVar[bool] = False
+    is_episodic: ClassVar[bool] = False
 
     @abc.abstractmethod
     def reset(self, noise: Noise) -> Tree:
-        """Sample the first state of an episode.
+        """Sample the first state of a run, as any pytree of arrays."""
 
-        Args:
-            noise: The source of all random numbers.
+    def reset_episode(self, state: Tree, noise: Noise) -> Tree:
+        """Sample the first state of a later episode, from the last `state` of the one before.
 
-        Returns:
-            The state: any pytree of arrays.
+        The default is `reset(noise)`. Override it to keep part of the state for the whole run.
         """
+        return self.reset(noise)
 
     @abc.abstractmethod
     def step(self, state: Tree, action: Index, noise: Noise) -> Outcome:
@@ -82,7 +96,7 @@ class Environment(Component):
         """
 
     def observe(self, state: Tree) -> Observation:
-        """Return the observation [dimensions] of `state`: by default, the state itself."""
+        """Return an index, an array or a pytree of arrays: by default, `state` itself."""
         return state
 
     def allowed(self, observation: Observation) -> Bool[Array, " actions"] | None:
@@ -90,25 +104,41 @@ class Environment(Component):
         return None
 
     @property
+    def state_count(self) -> int | None:
+        """If a subclass sets this, every observation is an index below it."""
+        return self.bind().states if self.is_finite else None  # type: ignore[attr-defined]
+
+    @property
+    def has_persistent_state(self) -> bool:
+        """Whether state can outlast an episode."""
+        return type(self).reset_episode is not Environment.reset_episode
+
+    @functools.cached_property
+    def observation_type(self) -> Tree:
+        """The shape and dtype of each array of an observation."""
+        return evaluate_types(lambda: self.observe(self.reset(Noise.of(0))))
+
+    @property
     def dimensions(self) -> int:
         """The length of the vector that `position` returns."""
-        return len(self.low)
+        if type(self).position is Environment.position:
+            return count_entries(self.observation_type)
+        return evaluate_types(lambda: self.position(self.observe(self.reset(Noise.of(0))))).size
 
     def position(self, observation: Observation) -> Float[Array, " dimensions"]:
-        """Scale an observation to the unit cube, on which features are defined.
+        """Flatten an observation and scale it to the unit cube, on which features are defined.
 
-        Args:
-            observation: A result of `observe`.
-
-        Returns:
-            A vector [dimensions]. Values outside `get_feature_bounds` are clipped.
+        Values outside `get_feature_bounds` are clipped.
         """
         low, high = np.array(self.get_feature_bounds(), np.float32)
-        return jnp.clip((observation - low) / (high - low), 0, 1)
+        extent = np.where(high > low, high - low, 1)
+        return jnp.clip((flatten_observation(observation) - low) / extent, 0, 1)
 
     def get_feature_bounds(self) -> Bounds:
         """Return the box that `position` maps to the unit cube: by default, `low` and `high`."""
-        return self.low, self.high
+        if self.state_count is not None:
+            return (0.0,), (self.state_count - 1.0,)
+        return tuple(flatten_bound(b, self.observation_type) for b in (self.low, self.high))
 
     def get_time_limit(self) -> int | None:
         """Return the task's own limit on an episode's steps: the default `max_episode_steps`."""
@@ -118,14 +148,43 @@ class Environment(Component):
         """Return the runtime form of this task.
 
         Raises:
-            InputError: Unless `low` is below `high` in every dimension.
+            InputError: If its observations do not fit its `state_count` or its bounds.
         """
-        low, high = np.asarray(self.low), np.asarray(self.high)
-        if low.shape != high.shape or not np.all(low < high):
-            raise InputError(
-                f"{self.name} needs bounds with low < high, not {self.low} to {self.high}"
-            )
+        for field in get_fields(type(self)):
+            if field.name in ("actions", "state_count") and not field.is_static:
+                raise InputError(f"{self.name}.{field.name} sets shapes: annotate it as js.Size")
+        types = self.observation_type
+        found = f"its observation is {format_types(types)}"
+        if self.state_count is not None:
+            if getattr(types, "shape", None) != () or types.dtype.kind not in "iu":
+                raise InputError(
+                    f"{self.name} has a state_count, so it must observe one integer, but {found}"
+                )
+            return self
+        try:
+            low, high = (flatten_bound(bound, types) for bound in (self.low, self.high))
+        except TypeError, ValueError:
+            raise InputError(f"low and high of {self.name} do not fit: {found}") from None
+        if not np.all(np.less_equal(low, high)):
+            raise InputError(f"{self.name} needs low ≤ high, not {self.low} to {self.high}")
         return self
+
+
+def get_state_count(env: Environment, needed_by: str) -> int:
+    """Return `env.state_count`, or raise `InputError` that names `needed_by` if it has none."""
+    if env.state_count is None:
+        raise InputError(
+            f"{needed_by} needs a finite task, but {env.name} has continuous states: if it observes"
+            " an index, set its state_count"
+        )
+    return env.state_count
+
+
+def tabulate_positions(env: Environment) -> Float[Array, "states dimensions"]:
+    """Return the position of each state of a bound task that has a `state_count`."""
+    if env.is_finite:
+        return jnp.asarray(env.positions)  # type: ignore[attr-defined]
+    return map_rows(env.position, jnp.arange(env.state_count))
 
 
 def require_bounds(env: Environment, needed_by: str) -> None:
@@ -145,6 +204,6 @@ def require_bounds(env: Environment, needed_by: str) -> None:
         if max(-low, high) >= UNBOUNDED:
             raise InputError(
                 f"{needed_by} needs finite bounds, but observation[{index}] of {env.name} ranges"
-                f" from {low:g} to {high:g}: give the task finite bounds, or use a"
-                " network without features"
+                f" from {low:g} to {high:g}: give the task a finite low and high, or a"
+                " state_count if it observes an index, or use a network without features"
             )

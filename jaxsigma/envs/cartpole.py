@@ -26,6 +26,7 @@ class CartPole(Environment, name="cartpole"):
     """
 
     actions: ClassVar[int] = 2
+    is_episodic = True
     high: ClassVar[tuple[float, ...]] = (2 * MAX_POSITION, math.inf, 2 * MAX_ANGLE, math.inf)
     low: ClassVar[tuple[float, ...]] = tuple(-bound for bound in high)
     gamma: ClassVar[float] = 0.99

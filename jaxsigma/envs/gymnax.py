@@ -21,10 +21,10 @@ from jaxsigma.envs.gymnax_interface import (
     call_step,
     call_step_env,
     check_truncation,
-    flatten_observation,
     is_wrapped,
     read_bounds,
 )
+from jaxsigma.envs.observations import flatten_observation
 from jaxsigma.errors import InputError
 from jaxsigma.numerics import select
 from jaxsigma.random import Noise
@@ -223,14 +223,18 @@ class Gymnax(Environment):
         return int(getattr(env, "num_actions", 0))
 
     @property
-    def low(self) -> tuple[float, ...]:  # type: ignore[override]
+    def low(self) -> tuple[float, ...]:
         """The lower bound of each dimension of the observation."""
         return self._observation_bounds[0]
 
     @property
-    def high(self) -> tuple[float, ...]:  # type: ignore[override]
+    def high(self) -> tuple[float, ...]:
         """The upper bound of each dimension of the observation."""
         return self._observation_bounds[1]
+
+    @property
+    def has_persistent_state(self) -> bool:
+        return self.env.is_wrapped
 
     def get_feature_bounds(self) -> Bounds:
         return self.feature_low or self.low, self.feature_high or self.high

@@ -10,6 +10,7 @@ from jax import Array
 from jaxtyping import Float
 
 from jaxsigma.envs.base import Bounds
+from jaxsigma.envs.observations import flatten_observation
 from jaxsigma.errors import InputError
 from jaxsigma.types import Flag, Index, Scalar, Tree
 
@@ -32,10 +33,6 @@ def is_wrapped(env: Any) -> bool:
     methods = [getattr(env, name, None) for name in ("step", "reset")]
     modules = (getattr(method, "__module__", "") for method in methods)
     return all(methods) and not all(name.startswith(LIBRARY_PREFIX) for name in modules)
-
-
-def flatten_observation(observation: Tree) -> Float[Array, " dimensions"]:
-    return jnp.concatenate([jnp.float32(leaf).ravel() for leaf in jax.tree.leaves(observation)])
 
 
 def call_step_env(env: Any, key: Array, state: Tree, action: Index, params: Any) -> Transition:

@@ -25,6 +25,7 @@ class MountainCar(Environment, name="mountain_car"):
     actions: ClassVar[int] = 3
     low: ClassVar[tuple[float, ...]] = (LEFT_EDGE, -MAX_SPEED)
     high: ClassVar[tuple[float, ...]] = (GOAL, MAX_SPEED)
+    is_episodic = True
 
     def reset(self, noise: Noise) -> CarState:
         return -0.6 + 0.2 * noise.uniform("start"), jnp.float32(0)
@@ -47,6 +48,8 @@ class MountainCar(Environment, name="mountain_car"):
 
 class MountainCliff(MountainCar, name="mountain_cliff"):
     """Mountain car where the left edge pays −100 and restarts the car (De Asis et al. 2018)."""
+
+    is_episodic = True
 
     def handle_left_edge(self, noise: Noise) -> tuple[CarState, float]:
         return self.reset(noise), -100.0

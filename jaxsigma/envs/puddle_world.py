@@ -28,6 +28,7 @@ class PuddleWorld(Environment, name="puddle_world"):
     """
 
     actions: ClassVar[int] = 4
+    is_episodic = True
     low: ClassVar[tuple[float, ...]] = (0.0, 0.0)
     high: ClassVar[tuple[float, ...]] = (1.0, 1.0)
     gamma: ClassVar[float] = 0.99

@@ -9,7 +9,7 @@ from jaxtyping import Bool, Float
 
 from jaxsigma.envs.base import Environment, Outcome
 from jaxsigma.errors import InputError
-from jaxsigma.numerics import take
+from jaxsigma.numerics import pick
 from jaxsigma.random import Noise
 from jaxsigma.types import Index, Numbers, Scalar
 
@@ -70,20 +70,20 @@ class TabularMDP(Environment):
 
     def reset(self, noise: Noise) -> Index:
         index = _bisect(self.start_cumulative, (), noise.uniform("start"))
-        return take(self.start_states, index)
+        return pick(self.start_states, index)
 
     def step(self, state: Index, action: Index, noise: Noise) -> Outcome:
         index = (state, action, _bisect(self.cumulative, (state, action), noise.uniform("outcome")))
-        arrival, reward = take(self.arrival, *index), take(self.reward, *index)
+        arrival, reward = pick(self.arrival, *index), pick(self.reward, *index)
         if self.reward_sd is not None:
-            reward += take(self.reward_sd, state, action) * noise.normal("reward")
+            reward += pick(self.reward_sd, state, action) * noise.normal("reward")
         return Outcome(arrival >> 1, reward, (arrival & 1) == 1)
 
     def allowed(self, observation: Index) -> Bool[Array, " actions"] | None:
-        return None if self.available is None else take(self.available, observation)
+        return None if self.available is None else pick(self.available, observation)
 
     def position(self, observation: Index) -> Float[Array, " dimensions"]:
-        return take(self.positions, observation)
+        return pick(self.positions, observation)
 
     def uniform_policy(self) -> Float[np.ndarray, "states actions"]:
         """Return the policy [states, actions] that is uniform over the available actions."""
@@ -116,6 +116,6 @@ def _bisect(cumulative: Array | np.ndarray, row: tuple[Index, ...], uniform: Sca
     count, size = jnp.int32(0), cumulative.shape[-1]
     while size > 1:
         half = size // 2
-        count += jnp.where(take(cumulative, *row, count + half - 1) <= uniform, half, 0)
+        count += jnp.where(pick(cumulative, *row, count + half - 1) <= uniform, half, 0)
         size -= half
     return count

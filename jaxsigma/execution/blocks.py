@@ -10,9 +10,10 @@ import llvmlite.binding
 import numpy as np
 
 from jaxsigma.components.description import compute_digest
-from jaxsigma.execution.programs import Backend, Job, Shared, load_program
+from jaxsigma.execution.programs import Backend, Shared, load_program
+from jaxsigma.execution.run_program import Job, define_run
+from jaxsigma.numerics import select_rows
 from jaxsigma.simulation import Record
-from jaxsigma.types import Tree
 
 #: The results of a block: arrays by name, with a row for each run.
 type Rows = dict[str, np.ndarray]
@@ -26,12 +27,7 @@ class Block(NamedTuple):
     jobs: Job
     backend: Backend
     #: The program's fingerprint if it contains a user's code, or else empty.
-    code: str
-
-
-def select_rows(tree: Tree, index: Any) -> Tree:
-    """Index the leading axis of every leaf."""
-    return jax.tree.map(lambda rows: rows[index], tree)
+    fingerprint: str
 
 
 def simulate(block: Block, device: Any = None) -> Rows:
@@ -45,7 +41,7 @@ def simulate(block: Block, device: Any = None) -> Rows:
         The scores, counts and curves, each with a leading axis of runs.
     """
     device, job_count = device or jax.local_devices()[0], len(block.jobs.run)
-    program = load_program(block.shared, select_rows(block.jobs, 0), block.code)
+    program = load_program(define_run, block.shared, select_rows(block.jobs, 0), block.fingerprint)
     compiled = program.compile(block.backend, device)
     try:
         leaves = compiled.run(jax.tree.leaves(block.shared), jax.tree.leaves(block.jobs), job_count)
@@ -69,14 +65,16 @@ def _convert_record(record: Record, is_endless: bool) -> Rows:
     scores: dict[str, Any] = {
         k: v for k, v in measured.scores.items() if k.split("_", 1)[1] != "episode_return"
     }
-    # An episode's last updates can overflow with no later TD error to show it.
+    # A value can overflow, and recover, in a state whose TD error is not computed meanwhile.
     has_overflowed = ~np.isfinite(scores.get("mean_error", 0)) & (record.episodes > 0)
     diverged = record.diverged | has_overflowed
-    counts = {name: getattr(record, name) for name in ("episodes", "steps", "truncated", "stalled")}
-    scores = {name: np.where(diverged, np.nan, score) for name, score in (scores | means).items()}
-    rows: dict[str, Any] = counts | scores | measured.curves | measured.finals
-    rows["diverged"] = diverged
-    return rows
+    rows: dict[str, Any] = {n: getattr(record, n) for n in ("episodes", "steps", "truncated")}
+    rows |= {"diverged": diverged, "fault": np.stack(record.fault, 1)}
+    has_no_score = diverged
+    if record.untrained is not None:
+        rows["untrained"], has_no_score = record.untrained & ~diverged, record.untrained | diverged
+    rows |= {name: np.where(has_no_score, np.nan, each) for name, each in (scores | means).items()}
+    return {**rows, **measured.curves, **measured.finals}
 
 
 def get_environment_info() -> dict[str, str]:

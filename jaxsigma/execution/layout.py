@@ -20,11 +20,11 @@ MAX_SOLVED_ENTRIES = 100_000
 def build_layout(plan: Plan, environment: dict[str, str]) -> Layout:
     """Describe the dataset of `plan`. The manifest stores the result, so it is JSON data."""
     experiment = plan.experiment
-    protocol, variants = experiment.protocol, experiment.variants
+    variants = experiment.variants
     recorders = [group.shared.simulation.recorder for group in plan.groups]
     metrics = {name: metric for each in recorders for name, metric in each.metrics.items()}
     dimensions = {
-        name: [protocol.unit] * (metric.timing in (*CURVE_TIMINGS, "budget")) + list(metric.axes)
+        name: [experiment.unit] * (metric.timing in (*CURVE_TIMINGS, "budget")) + list(metric.axes)
         for name, metric in metrics.items()
     }
     directions = {
@@ -35,15 +35,16 @@ def build_layout(plan: Plan, environment: dict[str, str]) -> Layout:
     swept_keys = dict.fromkeys(key for variant in variants for key in variant.swept)
     is_prediction = all(map(_evaluates_fixed_policy, plan.simulations))
     return Layout(
-        points=get_curve_points(protocol.budget, protocol.every).tolist(),
+        points=get_curve_points(experiment.budget, experiment.every).tolist(),
         dimensions=dimensions,
         coordinates={
             "label": [variant.label for variant in variants],
             "block": [variant.block for variant in variants],
             "settings": [
-                json.dumps(_fill_step_sizes(variant.describe_settings(protocol), simulation))
+                json.dumps(_fill_step_sizes(variant.describe_settings(experiment), simulation))
                 for variant, simulation in zip(variants, plan.simulations, strict=True)
             ],
+            "fingerprint": plan.fingerprints,
             "backend": list(plan.backends),
             "precision": [simulation.precision for simulation in plan.simulations],
             "optimum": [
@@ -54,8 +55,8 @@ def build_layout(plan: Plan, environment: dict[str, str]) -> Layout:
         attributes={
             "format_version": FORMAT_VERSION,
             "experiment": json.dumps(experiment.as_data()),
-            "unit": protocol.unit,
-            "main_score": "mean_error" if is_prediction else control_score,
+            "unit": experiment.unit,
+            "main_score": experiment.score or ("mean_error" if is_prediction else control_score),
             "search_axes": json.dumps(experiment.search_axes),
             "higher_is_better": json.dumps(directions),
             **environment,

@@ -12,26 +12,29 @@ import jax
 import numpy as np
 from jaxtyping import Bool, Int
 
+from jaxsigma.backends import xla
 from jaxsigma.backends.fingerprint import hash_contents
 from jaxsigma.backends.program import UnsupportedError
 from jaxsigma.components.paths import ConfigPath
 from jaxsigma.components.runtime import convert_leaves
 from jaxsigma.components.user_code import holds_user_code
 from jaxsigma.config.specification import Specification
+from jaxsigma.config.variant import Variant
 from jaxsigma.envs import Gymnasium
 from jaxsigma.errors import BackendWarning, InputError, create_unknown_name_error
-from jaxsigma.execution.blocks import Block, select_rows
+from jaxsigma.execution.blocks import Block
 from jaxsigma.execution.programs import (
-    XLA_BATCH_WIDTHS,
     Backend,
-    Job,
     RunProgram,
     Shared,
     get_signature,
     identify_program,
     load_program,
 )
+from jaxsigma.execution.run_program import Job, define_run
+from jaxsigma.execution.validation import check_first_updates, check_outputs
 from jaxsigma.learners import Learner
+from jaxsigma.numerics import select_rows
 from jaxsigma.random import split_seed
 from jaxsigma.simulation import Simulation
 from jaxsigma.types import MAX_RUN_BYTES, Tree
@@ -67,7 +70,7 @@ class Group(NamedTuple):
     program: RunProgram
     backend: Backend
     #: Names the program, if it holds a user's code.
-    code: str
+    fingerprint: str
 
 
 class Batch(NamedTuple):
@@ -81,19 +84,30 @@ class Batch(NamedTuple):
 class Plan:
     """An experiment's variants, bound, traced and grouped."""
 
-    def __init__(self, experiment: Specification, backend: str = "auto") -> None:
+    def __init__(
+        self,
+        experiment: Specification,
+        backend: str = "auto",
+        variants: list[Variant] | None = None,
+    ) -> None:
+        """Plan a sweep, or only trace some of its `variants`."""
         if backend not in BACKENDS:
             raise create_unknown_name_error("backend", backend, BACKENDS)
         self.experiment, self._backend = experiment, backend
-        self.simulations = experiment.simulations()
+        self.variants = variants or experiment.variants
+        bound = experiment.bind_variants(self.variants, experiment.metrics)
+        self.simulations = [simulation.generalize() for simulation in bound]
         members: dict[Hashable, list[int]] = collections.defaultdict(list)
         for index, simulation in enumerate(self.simulations):
             members[_get_sharing_key(simulation)].append(index)
-        self._codes: dict[Hashable, str] = {}
+        self._program_fingerprints: dict[Hashable, str] = {}
         self._fallback_reasons: dict[str, None] = {}
-        self.groups = [self._create_group(indices) for indices in members.values()]
-        if self.result_bytes > MAX_RESULT_BYTES:
-            with experiment.path.prefix_errors():
+        with experiment.path.prefix_errors():
+            self.groups = [self._create_group(indices) for indices in members.values()]
+            if variants is None:
+                check_first_updates(experiment, self.simulations)
+                check_outputs(experiment, [group.program.traced for group in self.groups])
+            if self.result_bytes > MAX_RESULT_BYTES:
                 raise InputError(
                     f"the results would take {self.result_bytes / GIB:,.0f} GiB, and the limit is"
                     f" {MAX_RESULT_BYTES // GIB}: raise record_every, or record less"
@@ -104,7 +118,7 @@ class Plan:
     @property
     def result_bytes(self) -> int:
         largest = max(group.program.record_bytes for group in self.groups)
-        return largest * len(self.simulations) * self.experiment.protocol.runs
+        return largest * len(self.simulations) * self.experiment.runs
 
     @property
     def working_bytes(self) -> int:
@@ -119,34 +133,35 @@ class Plan:
         return [by_index[index] for index in range(len(self.simulations))]
 
     @functools.cached_property
-    def code(self) -> list[str]:
-        """For each variant with parts from outside jaxsigma, a digest of its program and inputs."""
+    def fingerprints(self) -> list[str]:
+        """For each variant with parts from outside jaxsigma, a digest of its program and numbers.
+
+        It is the same for every seed. After a "+", a callback makes it differ from all others.
+        """
         digests = [""] * len(self.simulations)
         for group in self.groups:
-            shared_digest = functools.cache(functools.partial(_hash_leaves, group.shared))
+            program, plus, nonce = group.fingerprint.split("/")[0].partition("+")
+            hash_shared = functools.cache(functools.partial(_hash_leaves, group.shared.simulation))
             for member, index in enumerate(group.variants):
-                variant = self.experiment.variants[index]
-                parts = variant.conditions, variant.learner, *self.experiment.metrics
-                if isinstance(variant.conditions.env, Gymnasium) or any(
-                    map(holds_user_code, parts)
-                ):
-                    learner_digest = _hash_leaves(select_rows(group.learners, member))
-                    parts = group.code.split("/")[0], shared_digest(), learner_digest
-                    digests[index] = hash_contents(parts)
+                task, learner = self.variants[index].task, self.variants[index].learner
+                parts = task, learner, self.experiment.metrics
+                if isinstance(task.env, Gymnasium) or holds_user_code(parts):
+                    numbers = hash_shared(), _hash_leaves(select_rows(group.learners, member))
+                    digests[index] = hash_contents([program, *numbers]) + plus + nonce
         return digests
 
     def format_overview(self) -> str:
         """Return what `--dry-run` prints."""
-        variants, protocol = self.experiment.variants, self.experiment.protocol
+        variants, settings = self.variants, self.experiment
         unlisted = [f"  and {len(variants) - 100:,} more"] * (len(variants) > 100)
         return "\n".join(
             [
                 f"variants: {len(variants):,}",
                 *(f"  {variant.label}" for variant in variants[:100]),
                 *unlisted,
-                f"runs: {len(variants) * protocol.runs:,}, of {protocol.budget:,}"
-                f" {protocol.unit}s each",
-                f"compilations: {len(self._codes)}",
+                f"runs: {len(variants) * settings.runs:,}, of {settings.budget:,}"
+                f" {settings.unit}s each",
+                f"compilations: {len(self._program_fingerprints)}",
                 f"memory: {self.result_bytes / 2**20:,.1f} MiB for the results,"
                 f" and {self.working_bytes / 2**20:,.0f} MiB for each active core",
             ]
@@ -160,27 +175,25 @@ class Plan:
         return [batch for row in itertools.zip_longest(*by_group) for batch in row if batch]
 
     def _create_group(self, indices: list[int]) -> Group:
-        first, seed = self.simulations[indices[0]], split_seed(self.experiment.protocol.seed)
+        first, seed = self.simulations[indices[0]], split_seed(self.experiment.seed)
         learners = [self.simulations[index].learner for index in indices]
         learners = jax.tree.map(lambda *leaves: np.array(leaves), *learners)
         simulation, learners = convert_leaves(
             (first.replace(learner=None), learners), first.precision
         )
         shared, job = Shared(simulation, seed), Job(select_rows(learners, 0), np.int32(0))
-        label = self.experiment.variants[indices[0]].label
-        with self.experiment.path.prefix_errors(), ConfigPath(block=label).prefix_errors():
-            if (signature := get_signature((shared, job))) not in self._codes:
-                self._codes[signature] = (
-                    identify_program(shared, job) if holds_user_code(first) else ""
-                )
-            program = load_program(shared, job, code := self._codes[signature])
+        with ConfigPath(block=self.variants[indices[0]].label).prefix_errors():
+            if (signature := get_signature((shared, job))) not in self._program_fingerprints:
+                self._program_fingerprints[signature] = identify_program(define_run, shared, job)
+            fingerprint = self._program_fingerprints[signature]
+            program = load_program(define_run, shared, job, fingerprint)
             if program.state_bytes > MAX_RUN_BYTES:
                 raise InputError(
                     f"one run needs {program.state_bytes >> 20:,} MiB, and the limit is"
                     f" {MAX_RUN_BYTES >> 20}"
                 )
             backend = self._choose_backend(program)
-        return Group(np.array(indices), shared, learners, program, backend, code)
+        return Group(np.array(indices), shared, learners, program, backend, fingerprint)
 
     def _choose_backend(self, program: RunProgram) -> Backend:
         if self._backend == "xla":
@@ -202,14 +215,14 @@ class Plan:
         runs, members = np.nonzero(missing[group.variants].T)
         if not len(runs):
             return
-        protocol = self.experiment.protocol
+        settings = self.experiment
         job_bytes = group.program.record_bytes + _count_bytes(select_rows(group.learners, 0))
         if hardware.memory:
             byte_limit = min(GPU_BLOCK_BYTES, hardware.memory // 4)
             size, multiple = max(1, min(byte_limit // job_bytes, MAX_GPU_BLOCK_SIZE)), 1
         else:
-            steps = protocol.steps or protocol.budget * TYPICAL_EPISODE_STEPS
-            multiple = XLA_BATCH_WIDTHS["cpu"] if group.backend == "xla" else MAX_LANE_COUNT // 2
+            steps = settings.steps or settings.budget * TYPICAL_EPISODE_STEPS
+            multiple = xla.CPU_WIDTH if group.backend == "xla" else MAX_LANE_COUNT // 2
             step_cost = 1 + group.program.traced.step_term_count // TERMS_PER_STEP
             multiple = 1 if step_cost > 1 else multiple  # such runs gain little from sharing a core
             size = max(MIN_CPU_BLOCK_SIZE, CPU_BLOCK_STEPS // steps) // step_cost
@@ -223,7 +236,7 @@ class Plan:
             jobs = Job(
                 select_rows(group.learners, members[indices]), runs[indices].astype(np.int32)
             )
-            return Block(group.shared, jobs, group.backend, group.code)
+            return Block(group.shared, jobs, group.backend, group.fingerprint)
 
         for indices in np.split(np.arange(len(runs)), starts[1:]):
             variants = group.variants[members[indices]]

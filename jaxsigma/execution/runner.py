@@ -1,5 +1,6 @@
 """Running an experiment from start to finish."""
 
+import collections
 import contextlib
 import importlib.util
 import time
@@ -12,17 +13,19 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
 from jaxsigma.backends.program import DeviceError
+from jaxsigma.components.paths import ConfigPath
 from jaxsigma.config.specification import Specification
+from jaxsigma.config.variant import can_terminate
+from jaxsigma.envs import Environment
 from jaxsigma.errors import BackendWarning, DivergenceWarning, InputError
-from jaxsigma.execution.blocks import Rows
 from jaxsigma.execution.cluster import Cluster
 from jaxsigma.execution.layout import build_layout
 from jaxsigma.execution.plan import Batch, Plan
 from jaxsigma.execution.store import XLA_MARKER, Store, build_manifest
 from jaxsigma.execution.workers import LocalWorkers, Workers
+from jaxsigma.faults import NO_FAULT, Fault
 from jaxsigma.results import Results
-from jaxsigma.simulation import MAX_BUSY_ITERATIONS, MAX_STEPS
-from jaxsigma.storage.run_table import RunTable
+from jaxsigma.storage.run_table import Layout, RunTable
 
 MAX_LISTED_LABELS = 5
 
@@ -59,14 +62,15 @@ def run(
     try:
         results = _run_plan(plan, pool, out, progress)
     except DeviceError as error:
-        reason = f"the llvm backend cannot use this device: {error}"
+        reason = f"the llvm backend failed: {error}"
         if backend == "llvm":
             raise InputError(reason) from error
         warnings.warn(f"{reason}; using the slower xla backend", BackendWarning, stacklevel=3)
         return run(
             experiment, out, backend="xla", workers=workers, client=client, progress=progress
         )
-    _warn_of_divergence(results)
+    _warn_of_runs(results, "diverged", "diverged")
+    _warn_of_runs(results, "untrained", "ended before their first update")
     return results
 
 
@@ -74,18 +78,15 @@ def _run_plan(plan: Plan, pool: Workers, out: Path | None, progress: bool) -> Re
     experiment, environment = plan.experiment, dict(pool.environment)
     # XLA rounds differently on different processors.
     suffixes = {"llvm": "", "xla": f"{XLA_MARKER}{environment.pop('processor', '')}"}
-    code = [digest + suffixes[name] for digest, name in zip(plan.code, plan.backends, strict=True)]
-    keys = [variant.compute_key(experiment.protocol) for variant in experiment.variants]
-    # Variants with equal settings are simulated once, as the first of them.
-    _, first_indices, key_indices = np.unique(keys, return_index=True, return_inverse=True)
+    code = [f + suffixes[name] for f, name in zip(plan.fingerprints, plan.backends, strict=True)]
+    keys = [variant.compute_key(experiment) for variant in experiment.variants]
+    # Variants with equal settings and code are simulated once, as the first of them.
+    identities = np.char.add(keys, plan.fingerprints)
+    _, first_indices, key_indices = np.unique(identities, return_index=True, return_inverse=True)
     source_indices = first_indices[key_indices]
     duplicate_indices = np.flatnonzero(source_indices != np.arange(len(keys)))
-    for index in duplicate_indices:
-        if plan.code[index] != plan.code[source_indices[index]]:
-            label = experiment.variants[index].label
-            raise InputError(f"{label}: two different classes of your own have the same name")
     layout = build_layout(plan, environment)
-    table = RunTable(len(keys), experiment.protocol.runs)
+    table = RunTable(len(keys), experiment.runs)
     table.missing[duplicate_indices] = False
 
     with contextlib.ExitStack() as stack:
@@ -99,7 +100,7 @@ def _run_plan(plan: Plan, pool: Workers, out: Path | None, progress: bool) -> Re
         task = bar.add_task("Simulating runs", total=simulated)
         completed = pool.simulate(plan.create_batches(table.missing, pool.hardware))
         for batch, rows in stack.enter_context(contextlib.closing(completed)):
-            _check_rows(experiment, batch, rows)
+            _raise_faults(experiment, batch, rows.pop("fault"))
             if store is not None:
                 store.save_block(batch.variants, batch.runs, rows)
             table.fill(batch.variants, batch.runs, rows)
@@ -107,31 +108,45 @@ def _run_plan(plan: Plan, pool: Workers, out: Path | None, progress: bool) -> Re
         seconds = time.perf_counter() - started
 
         table.copy_variants(source_indices[duplicate_indices], duplicate_indices)
+        _score_endless_tasks(plan, table, layout)
         results = Results(table.build_dataset(layout), simulated, seconds)
         if out is not None:
             results.save(out)
         return results
 
 
-def _check_rows(experiment: Specification, batch: Batch, rows: Rows) -> None:
-    if rows["steps"].max() > MAX_STEPS:
-        raise InputError(f"a run exceeded the limit of {MAX_STEPS:,} steps: use a smaller budget")
-    for index in batch.variants[rows.pop("stalled")][:1]:
-        variant = experiment.variants[index]
-        raise InputError(
-            f"{variant.label}: the learner {variant.learner.name} stayed busy for more than"
-            f" {MAX_BUSY_ITERATIONS:,} iterations in a row: `busy` must become false"
-        )
+def _raise_faults(experiment: Specification, batch: Batch, faults: np.ndarray) -> None:
+    for index in np.flatnonzero((faults != NO_FAULT).any(1))[:1]:
+        variant = experiment.variants[batch.variants[index]]
+        with ConfigPath(block=variant.label).prefix_errors():
+            Fault(*faults[index]).raise_error(variant.task.env.bind(), variant.learner.name)
 
 
-def _warn_of_divergence(results: Results) -> None:
-    diverged = results.dataset.variables["diverged"].values
-    labels = [results.labels[index] for index in np.flatnonzero(diverged.any(1))]
+def _score_endless_tasks(plan: Plan, table: RunTable, layout: Layout) -> None:
+    """Score a task by its reward if it is not known to end, and no run ended an episode."""
+    indices: dict[Environment, list[int]] = collections.defaultdict(list)
+    for index, variant in enumerate(plan.experiment.variants):
+        indices[variant.task.env].append(index)
+    for env, members in indices.items():
+        has_ended = table.arrays["episodes"][members].any()
+        if has_ended or "reward" not in table.arrays or can_terminate(env) is not None:
+            continue
+        for name in ("mean_return", "final_return"):
+            table.arrays[name][members] = np.nan
+        if plan.experiment.score is None and layout.attributes["main_score"] == "mean_return":
+            layout.attributes["main_score"] = "mean_reward"
+
+
+def _warn_of_runs(results: Results, name: str, predicate: str) -> None:
+    if name not in results.dataset:
+        return
+    flags = results.dataset.variables[name].values
+    labels = [results.labels[index] for index in np.flatnonzero(flags.any(1))]
     if labels:
         shown = ", ".join(labels[:MAX_LISTED_LABELS])
         if len(labels) > MAX_LISTED_LABELS:
             shown += f" and {len(labels) - MAX_LISTED_LABELS:,} more"
-        message = f"{diverged.sum():,} of {diverged.size:,} runs diverged, in {shown}"
+        message = f"{flags.sum():,} of {flags.size:,} runs {predicate}, in {shown}"
         warnings.warn(message, DivergenceWarning, stacklevel=4)
 
 

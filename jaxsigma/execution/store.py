@@ -39,19 +39,18 @@ def build_manifest(
     environment: dict[str, str],
 ) -> Manifest:
     """Describe everything that the runs of `experiment` depend on."""
-    protocol = experiment.protocol
     shared = {
         "format": FORMAT_VERSION,
-        "seed": protocol.seed,
-        "budget": f"{protocol.budget} {protocol.unit}s",
+        "seed": experiment.seed,
+        "budget": f"{experiment.budget} {experiment.unit}s",
         "record": [metric.summary for metric in experiment.metrics],
-        "record_every": protocol.every,
-        "error_weighting": protocol.error_weighting,
-        "precision": protocol.precision,
+        "record_every": experiment.every,
+        "error_weighting": experiment.error_weighting,
+        "precision": experiment.precision,
     }
     # The round trip makes tuples compare equal to the lists of a stored manifest.
     shared = json.loads(json.dumps(shared | environment))
-    return Manifest(shared, compute_digest(shared), protocol.runs, keys, code, layout)
+    return Manifest(shared, compute_digest(shared), experiment.runs, keys, code, layout)
 
 
 class Store:
@@ -163,13 +162,13 @@ def _inspect_results(path: Path, old: Manifest) -> tuple[set[bytes], int] | None
             return None
         with h5py.File(raw) as file:
             settings, run_count = set(file["settings"].asstr()[()]), len(file["run"])
-    row_keys = dict(zip(old.settings, old.row_keys, strict=True))
-    if not settings <= row_keys.keys():
+    if not settings <= set(old.settings):
         raise InputError(
             f"{path} has variants that {MANIFEST_NAME} does not list, and would be overwritten:"
             " move it, or use another directory"
         )
-    return {row_keys[each] for each in settings}, run_count
+    pairs = zip(old.settings, old.row_keys, strict=True)
+    return {key for each, key in pairs if each in settings}, run_count
 
 
 def _check_versions(directory: Path, old: Manifest, new: Manifest) -> None:

@@ -10,7 +10,7 @@ from typing import Protocol, runtime_checkable
 import jax
 
 from jaxsigma.backends.program import get_memory_limit
-from jaxsigma.errors import InputError
+from jaxsigma.errors import validate_integer
 from jaxsigma.execution.blocks import Rows, get_environment_info, simulate
 from jaxsigma.execution.plan import Batch, Hardware
 
@@ -46,8 +46,7 @@ class LocalWorkers:
     """
 
     def __init__(self, workers: int | None = None) -> None:
-        if workers is not None and workers < 1:
-            raise InputError(f"workers: should be at least 1, not {workers}")
+        workers = None if workers is None else validate_integer("workers", workers, 1, 10_000)
         hardware = detect_local_hardware()
         self.hardware = hardware._replace(workers=workers or hardware.workers)
         self.environment = get_environment_info()

@@ -12,7 +12,9 @@ from jaxtyping import Float, Int
 
 from jaxsigma.components.base import Component
 from jaxsigma.components.runtime import cache_by_identity
-from jaxsigma.envs import Environment, TabularMDP, get_tables
+from jaxsigma.debugging import evaluate_types, is_jit_disabled, map_rows
+from jaxsigma.envs import Environment
+from jaxsigma.envs.base import tabulate_positions
 from jaxsigma.errors import InputError
 from jaxsigma.random import Noise
 from jaxsigma.types import Index
@@ -58,9 +60,9 @@ class Features(Component):
         """Return the features of the run that starts with `noise`."""
         return self
 
-    def matrix(self, env: TabularMDP, noise: Noise) -> Float[Array, "states features"]:
+    def matrix(self, env: Environment, noise: Noise) -> Float[Array, "states features"]:
         """Return a finite task's Φ [states, features], in the run that starts with `noise`."""
-        return jax.vmap(self.sample_parameters(env, noise).vector)(jnp.asarray(env.positions))
+        return map_rows(self.sample_parameters(env, noise).vector, tabulate_positions(env))
 
     def bind(self, env: Environment) -> Features:
         """Return the runtime form of these features for the task `env`.
@@ -71,8 +73,8 @@ class Features(Component):
         task = env.bind()
         if (size := self.size(task)) > MAX_FEATURES:
             raise InputError(f"{self.name} makes {size:,} features; the limit is {MAX_FEATURES:,}")
-        if env.is_finite:
-            entry_count = get_tables(env, self.name).states * self._count_entries_per_state(task)
+        if task.state_count is not None:
+            entry_count = task.state_count * self._count_entries_per_state(task)
             if entry_count > MAX_MATRIX_ENTRIES:
                 raise InputError(
                     f"states × features = {entry_count:,}; the limit is {MAX_MATRIX_ENTRIES:,}"
@@ -84,12 +86,12 @@ class Features(Component):
 
         def compute() -> Array:
             noise = Noise.of(0)
-            if env.is_finite:
-                rows = self.matrix(get_tables(env, self.name), noise)
+            if env.state_count is not None:
+                rows = self.matrix(env.bind(), noise)
             else:
                 inside = np.random.default_rng(0).random((NORM_SAMPLE_COUNT, env.dimensions))
                 points = np.vstack([inside, np.zeros_like(inside[0]), np.ones_like(inside[0])])
-                rows = jax.vmap(self.sample_parameters(env, noise).vector)(jnp.float32(points))
+                rows = map_rows(self.sample_parameters(env, noise).vector, jnp.float32(points))
             return jnp.sum(rows * rows, 1).max()
 
         # Rounding hides the last bits, which can differ between devices.
@@ -117,17 +119,17 @@ class SparseFeatures(Features):
     def is_binary(self) -> bool:
         return True
 
-    def tabulate_active(self, env: TabularMDP) -> Int[Array, "states active"]:
+    def tabulate_active(self, env: Environment) -> Int[Array, "states active"]:
         """Return the indices of the active features in each state of a finite task."""
-        return jax.vmap(lambda point: jnp.asarray(self.active(point)))(jnp.asarray(env.positions))
+        return map_rows(lambda point: jnp.asarray(self.active(point)), tabulate_positions(env))
 
-    def matrix(self, env: TabularMDP, noise: Noise) -> Float[Array, "states features"]:
+    def matrix(self, env: Environment, noise: Noise) -> Float[Array, "states features"]:
         return jax.nn.one_hot(self.tabulate_active(env), self.size(env)).sum(1)
 
     def measure_squared_norm(self, env: Environment) -> float:
-        point = jax.ShapeDtypeStruct((env.dimensions,), np.float32)
-        active = jax.eval_shape(lambda position: jnp.asarray(self.active(position)), point)
-        return float(len(active))
+        return float(
+            evaluate_types(lambda: jnp.asarray(self.active(jnp.zeros(env.dimensions)))).size
+        )
 
     def _count_entries_per_state(self, env: Environment) -> int:
         return 1
@@ -141,4 +143,4 @@ def get_squared_norm(features: Features, env: Environment) -> float:
 
 def evaluate_eagerly(function: Callable[[], Array]) -> np.ndarray:
     """Compile and run `function`, which gives concrete values even while JAX is tracing."""
-    return np.asarray(jax.jit(function).lower().compile()())
+    return np.asarray(function() if is_jit_disabled() else jax.jit(function).lower().compile()())

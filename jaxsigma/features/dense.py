@@ -13,7 +13,7 @@ from jax import Array
 from jaxtyping import Float
 
 from jaxsigma.components.fields import derived
-from jaxsigma.envs import Environment, FiniteTask, TabularMDP, get_tables
+from jaxsigma.envs import Environment, FiniteTask, get_state_count
 from jaxsigma.errors import InputError
 from jaxsigma.features.base import Features, Position, evaluate_eagerly
 from jaxsigma.numerics import cos_turns
@@ -63,7 +63,7 @@ class RandomFourier(Features, name="random_fourier"):
         return float(len(self.gammas))  # its expectation, since the features differ between runs
 
     def sample_parameters(self, env: Environment, noise: Noise) -> Self:
-        shape = (1 if env.is_finite else env.dimensions, self.size(env))
+        shape = (1 if env.state_count else env.dimensions, self.size(env))
         frequency_sd = jnp.repeat(jnp.sqrt(2 * jnp.asarray(self.gammas)), self.count) / (
             2 * math.pi
         )
@@ -76,8 +76,8 @@ class RandomFourier(Features, name="random_fourier"):
         turns = sum(map(jnp.multiply, self.frequency, position, strict=True), self.phase)
         return math.sqrt(2 / self.count) * cos_turns(turns)
 
-    def matrix(self, env: TabularMDP, noise: Noise) -> Float[Array, "states features"]:
-        state_indices = jnp.arange(env.states, dtype=jnp.float32)[:, None]
+    def matrix(self, env: Environment, noise: Noise) -> Float[Array, "states features"]:
+        state_indices = jnp.arange(get_state_count(env, self.name), dtype=jnp.float32)[:, None]
         return jax.vmap(self.sample_parameters(env, noise).vector)(state_indices)
 
 
@@ -153,7 +153,7 @@ class Matrix(Features, name="matrix"):
     unused_methods: ClassVar[dict[str, str]] = {"vector": "override `matrix`"}
 
     def bind(self, env: Environment) -> Features:
-        states, shape = get_tables(env, self.name).states, np.shape(self.rows)
+        states, shape = get_state_count(env, self.name), np.shape(self.rows)
         if len(shape) != 2 or shape[0] != states or shape[1] == 0:
             raise InputError(f"rows must be [{states} states, features], not {list(shape)}")
         return self.to_runtime(binary=bool(np.isin(self.rows, (0, 1)).all()))
@@ -168,7 +168,7 @@ class Matrix(Features, name="matrix"):
     def size(self, env: Environment) -> int:
         return np.shape(self.rows)[1]
 
-    def matrix(self, env: TabularMDP, noise: Noise) -> Float[Array, "states features"]:
+    def matrix(self, env: Environment, noise: Noise) -> Float[Array, "states features"]:
         return jnp.asarray(self.rows, jnp.float32)
 
 
@@ -196,6 +196,6 @@ class Native(Features, name="native"):
     def size(self, env: Environment) -> int:
         return self.count
 
-    def matrix(self, env: TabularMDP, noise: Noise) -> Float[Array, "states features"]:
+    def matrix(self, env: Environment, noise: Noise) -> Float[Array, "states features"]:
         assert self.sample_matrix is not None
         return self.sample_matrix(noise)

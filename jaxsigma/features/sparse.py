@@ -9,7 +9,7 @@ from annotated_types import Interval
 from jax import Array, lax
 from jaxtyping import Int
 
-from jaxsigma.envs import Environment, TabularMDP, get_tables
+from jaxsigma.envs import Environment, get_state_count
 from jaxsigma.errors import InputError
 from jaxsigma.features.base import MAX_FEATURES, Features, Position, SparseFeatures
 from jaxsigma.types import STATIC, Size
@@ -52,18 +52,21 @@ class OneHot(SparseFeatures, name="one_hot"):
     )
 
     def bind(self, env: Environment) -> Features:
-        if not env.is_finite:
-            raise InputError(f"one_hot needs a finite task; for {env.name} try tile_coding")
+        if env.state_count is None:
+            raise InputError(
+                f"one_hot needs a finite task: for {env.name}, use tile_coding, or set its"
+                " state_count if it observes an index"
+            )
         return self
 
     def size(self, env: Environment) -> int:
-        return get_tables(env, self.name).states
+        return get_state_count(env, self.name)
 
     def measure_squared_norm(self, env: Environment) -> float:
         return 1.0
 
-    def tabulate_active(self, env: TabularMDP) -> Int[Array, "states 1"]:
-        return jnp.arange(env.states)[:, None]
+    def tabulate_active(self, env: Environment) -> Int[Array, "states 1"]:
+        return jnp.arange(self.size(env))[:, None]
 
 
 class TileCoding(SparseFeatures, name="tile_coding"):

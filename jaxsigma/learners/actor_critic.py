@@ -4,24 +4,13 @@ from typing import Any, ClassVar, NamedTuple
 
 import jax.numpy as jnp
 
-from jaxsigma.components.fields import derived
-from jaxsigma.learners.q_sigma import ActionTiming, QSigma, QSigmaState
+from jaxsigma.components.fields import list_setting_names
+from jaxsigma.learners.q_sigma import QSigma, QSigmaState
 from jaxsigma.numerics import create_one_hot, dot, pick, softmax
-from jaxsigma.policies import EpsilonGreedy, Policy, mask_unavailable
+from jaxsigma.policies import EpsilonGreedy, mask_unavailable
 from jaxsigma.step import Decision, RunContext, Step
 from jaxsigma.types import PerAction, Scalar, StepSize, Tree
 from jaxsigma.value_functions.base import Encoded, Parameters, TDUpdate, ValueFunction
-
-
-class ActorPolicy(Policy):
-    """The actor's probabilities in one state, as the critic's target policy."""
-
-    pi: Any
-
-    is_runtime_only: ClassVar[bool] = True
-
-    def probabilities(self, values: PerAction, step: Step) -> PerAction:
-        return self.pi
 
 
 class ActorCriticState(NamedTuple):
@@ -42,13 +31,17 @@ class ActorCritic(QSigma, name="actor_critic"):
     π(a|s)/μ(a|s). With a `network`, the actor has a second one of the same form.
     """
 
-    behavior: Policy = EpsilonGreedy()
     actor_alpha: StepSize = None
     baseline: bool = True
 
-    target: Policy = derived()
-    choose_action: ActionTiming = derived("before")
-
+    behavior, target = EpsilonGreedy(), None
+    preset_settings = (
+        *list_setting_names(QSigma, without=("target", "choose_action")),
+        *("actor_alpha", "baseline"),
+    )
+    adds_only_features = reads_only_roles = True
+    has_only_weights = False
+    list_unused_settings = QSigma.list_unused_settings
     default_step_sizes: ClassVar[dict[str, float]] = {"alpha": 0.1, "actor_alpha": 0.01}
 
     def init(self, task: RunContext, step: Step) -> ActorCriticState:  # type: ignore[override]
@@ -56,7 +49,7 @@ class ActorCritic(QSigma, name="actor_critic"):
         actor = self.create_value_function(task, theta)
         return ActorCriticState(super().init(task, step), actor, jnp.float32(1), step.allowed)
 
-    def step(self, state: Any, task: RunContext, step: Step) -> tuple[Any, Decision]:
+    def step(self, state: Any, task: RunContext, step: Step) -> tuple[Any, Decision]:  # type: ignore[override]
         x, action = state.critic.previous
         values = state.critic.q.predict(task.basis, x)
         pi = self._compute_pi(state, task, x, step._replace(allowed=state.allowed))
@@ -64,22 +57,26 @@ class ActorCritic(QSigma, name="actor_critic"):
         rho = jnp.where(self.roles.acts == 1, pick(pi, action) / state.probability, 1.0)
 
         next_pi = self._compute_pi(state, task, task.encode(step.observation), step)
-        q_sigma = self.to_runtime(target=ActorPolicy(pi=next_pi))
-        critic, decision = QSigma.step(q_sigma, state.critic, task, step)
+        critic, decision = super().step(state.critic, task, step, next_pi)
 
         # ∇ log π(a|s) = Σₓ ([x = a] − π(x|s))·∇ preference(s, x)
         alpha = self.actor_alpha * self.get_step_size_decay(step)
         weights = create_one_hot(action, len(pi)) - pi
         update = TDUpdate(x, None, rho * advantage, alpha, step.moved, weight=weights)
         actor = state.actor.update(task.basis, update)
-        return ActorCriticState(critic, actor, decision.probability, step.allowed), decision
+        return ActorCriticState(
+            critic, actor, jnp.float32(decision.probability), step.allowed
+        ), decision
+
+    def has_one_policy(self) -> bool:
+        return False
 
     def _compute_pi(
         self, state: ActorCriticState, task: RunContext, x: Encoded, step: Step
     ) -> PerAction:
         return softmax(mask_unavailable(self.get_preferences(state, task, x), step))
 
-    def get_preferences(self, state: ActorCriticState, task: RunContext, x: Encoded) -> PerAction:
+    def get_preferences(self, state: Any, task: RunContext, x: Encoded) -> PerAction:
         return state.actor.predict(task.basis, x)
 
     def function(self, state: Any, task: RunContext) -> Parameters:

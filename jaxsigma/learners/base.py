@@ -1,7 +1,7 @@
 """What every learner provides."""
 
 import abc
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import ClassVar, NamedTuple, Self
 
 import jax.numpy as jnp
 import numpy as np
@@ -9,16 +9,30 @@ from jax import Array
 from jaxtyping import Float
 
 from jaxsigma.components.base import Component
+from jaxsigma.components.capabilities import is_declared
 from jaxsigma.components.runtime import is_number
-from jaxsigma.components.user_code import list_user_methods
-from jaxsigma.envs import Environment, get_tables
+from jaxsigma.envs import Environment, get_state_count
 from jaxsigma.errors import InputError
 from jaxsigma.features.base import Features, get_squared_norm
+from jaxsigma.features.raw import RawObservation
 from jaxsigma.networks import Network
 from jaxsigma.normalization import Normalizer
-from jaxsigma.policies import Policy
-from jaxsigma.step import Decision, RunContext, Step
-from jaxsigma.types import DecayRate, Index, Numbers, PerAction, Scalar, StepSize, Tree, Unit
+from jaxsigma.policies import Policy, is_fixed
+from jaxsigma.random import Noise
+from jaxsigma.step import Clock, Decision, RunContext, Step
+from jaxsigma.types import (
+    MAX_STEPS,
+    DecayRate,
+    Flag,
+    Index,
+    Integer,
+    Number,
+    Numbers,
+    PerAction,
+    Scalar,
+    StepSize,
+    Unit,
+)
 from jaxsigma.value_functions.base import Encoded, Parameters, Weights
 
 
@@ -27,12 +41,26 @@ class Setup(NamedTuple):
 
     env: Environment
     features: Features
-    gamma: Any
-    #: The most steps that an episode can take.
-    max_episode_length: Any
+    gamma: Number
+    #: The most steps that an episode of training can take.
+    max_episode_length: int
+    #: The limit on the steps of an episode in which nothing is learned.
+    evaluation_limit: int
 
 
-class Learner(Component):
+class FirstUpdate(NamedTuple):
+    """A learner's first update follows this many steps, or else this many episodes."""
+
+    #: How to make it earlier.
+    advice: str
+    step: Integer = MAX_STEPS + 1
+    episode: int = MAX_STEPS + 1
+
+    def is_reached(self, clock: Clock) -> Flag:
+        return (clock.step >= self.step) | (clock.episode >= self.episode)
+
+
+class Learner[State](Component):
     """A learning rule for one run. Define `init`, `step` and `function`.
 
     Attributes:
@@ -54,32 +82,38 @@ class Learner(Component):
     adds_only_features: ClassVar[bool] = False
     #: Why it refuses a network, or None if it takes one.
     linearity_reason: ClassVar[str | None] = "it does not subclass SemiGradient"
-    #: The step sizes, each with its default for features whose xᵀx is 1.
-    default_step_sizes: ClassVar[dict[str, float]] = {}
+    #: Whether its weights are its whole state between episodes, so that they can restore an agent.
+    has_only_weights: ClassVar[bool] = False
+    #: Whether `get_followed_policy` gives every action. Declare it like `adds_only_features`.
+    follows_policy: ClassVar[bool] = False
     #: Whether it evaluates a given policy, and so is scored by its error.
     predicts: ClassVar[bool] = False
 
     @abc.abstractmethod
-    def init(self, task: RunContext, step: Step) -> Tree:
+    def init(self, task: RunContext, step: Step) -> State:
         """Return the state before the first step. `step` has no transition, and gives shapes."""
 
     @abc.abstractmethod
-    def step(self, state: Any, task: RunContext, step: Step) -> tuple[Tree, Decision]:
-        """Learn from an arrival. Return the new state, with unchanged shapes, and the decision."""
+    def step(self, state: State, task: RunContext, step: Step) -> tuple[State, Decision]:
+        """Learn from a time step. Return the new state, with unchanged shapes, and the decision."""
 
     @abc.abstractmethod
-    def function(self, state: Any, task: RunContext) -> Parameters:
+    def function(self, state: State, task: RunContext) -> Parameters:
         """Return the current parameters of the value function, as `task.basis` stores them."""
 
-    def busy(self, state: Any) -> Any:
+    def busy(self, state: State) -> Flag | bool:
         """Return whether updates are still due after an episode's end. The task waits for them."""
         return False
 
-    def get_trace(self, state: Any) -> Parameters | None:
+    def get_first_update(self) -> FirstUpdate | None:
+        """Return when updates start, unless at once. A run that ends earlier gets no score."""
+        return None
+
+    def get_trace(self, state: State) -> Parameters | None:
         """Return the eligibility trace, if there is one."""
         return None
 
-    def get_preferences(self, state: Any, task: RunContext, x: Encoded) -> PerAction:
+    def get_preferences(self, state: State, task: RunContext, x: Encoded) -> PerAction:
         """Return the numbers, of shape [actions], whose largest marks the greedy action at `x`."""
         return task.basis.read(self.function(state, task), x)
 
@@ -91,12 +125,12 @@ class Learner(Component):
         """Return the policy that acts, if it is fixed."""
         return None
 
-    def get_values(self, state: Any, task: RunContext) -> Float[Array, "states outputs"]:
+    def get_values(self, state: State, task: RunContext) -> Float[Array, "states outputs"]:
         """Return the values of all the states of a finite task."""
-        get_tables(task.env, "a table of values")
+        get_state_count(task.env, "a table of values")
         return task.basis.read_all(self.function(state, task))
 
-    def get_weights(self, state: Any, task: RunContext) -> Weights:
+    def get_weights(self, state: State, task: RunContext) -> Weights:
         """Return the weights, of shape [outputs, features], or a network's as [1, parameters]."""
         return task.basis.get_weights(self.function(state, task))
 
@@ -118,20 +152,23 @@ class Learner(Component):
         return Normalizer()
 
     def allows_compact_storage(self) -> bool:
-        """Whether the class, and any code that a user's subclass adds, `adds_only_features`."""
-        declaring = next(base for base in type(self).__mro__ if "adds_only_features" in vars(base))
-        is_declared = self.adds_only_features and not list_user_methods(type(self), declaring)
-        return is_declared and self.is_linear_sgd()
+        """Whether the class, and any code that a subclass adds, `adds_only_features`."""
+        return is_declared(self, "adds_only_features") and self.is_linear_sgd()
+
+    def sample_constants(self, noise: Noise) -> Self:
+        """Return the learner of the run that starts with `noise`, with its network's constants."""
+        return self.to_runtime(network=self.network and self.network.sample_constants(noise))
+
+    def has_valid_actions(self, env: Environment) -> bool:
+        """Whether its actions need no check, since `bind` has checked the table that gives them."""
+        follows_policy = env.is_finite and is_declared(self, "follows_policy")
+        return follows_policy and is_fixed(self.get_followed_policy())
 
     def is_linear_sgd(self) -> bool:
         return self.network is None
 
-    def get_step_sizes(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in self.default_step_sizes}
-
-    def choose_step_size(self, name: str, setup: Setup) -> float:
-        """Return the value of an unset step size (Sutton & Barto, section 9.6)."""
-        return self.default_step_sizes[name] / get_squared_norm(setup.features, setup.env.bind())
+    def get_step_sizes(self) -> dict[str, Number]:
+        return {}
 
     def validate(self) -> None:
         if self.network is None:
@@ -151,13 +188,19 @@ class Learner(Component):
                 f" not {list(shape)}"
             )
         policies = {k: v.bind(setup.env) for k, v in vars(self).items() if isinstance(v, Policy)}
-        unset = [name for name in self.default_step_sizes if getattr(self, name) is None]
-        step_sizes = {name: self.choose_step_size(name, setup) for name in unset}
-        network = self.network and self.network.bind(*reversed(full))
-        return self.to_runtime(label=None, features=None, network=network, **policies, **step_sizes)
+        network = self.network
+        if network is not None and isinstance(setup.features, RawObservation):
+            network = network.bind_to_observation(env.observation_type, full[0])
+        elif network is not None:
+            network = network.bind(*reversed(full))
+        return self.to_runtime(network=network, **policies)
+
+    def generalize(self, env: Environment) -> Self:
+        """Return this bound learner without names that would give it a program of its own."""
+        return self.to_runtime(label=None, features=None)
 
 
-class Incremental(Learner):
+class Incremental[State](Learner[State]):
     """A learner with a step size, which is `alpha`·`alpha_decay`ᵏ after k units of `alpha_per`.
 
     An unset step size is its default divided by the features' xᵀx (Sutton & Barto, section 9.6).
@@ -167,10 +210,23 @@ class Incremental(Learner):
     alpha_decay: DecayRate = 1.0
     alpha_per: Unit = "episode"
 
+    #: The step sizes, each with its default for features whose xᵀx is 1.
     default_step_sizes: ClassVar[dict[str, float]] = {"alpha": 0.1}
 
     def list_unused_settings(self) -> dict[str, str]:
         return {"alpha_per": "alpha_decay is 1"} if is_number(self.alpha_decay, 1) else {}
+
+    def get_step_sizes(self) -> dict[str, Number]:
+        return {name: getattr(self, name) for name in self.default_step_sizes}
+
+    def choose_step_size(self, name: str, setup: Setup) -> float:
+        """Return the value of an unset step size."""
+        return self.default_step_sizes[name] / get_squared_norm(setup.features, setup.env.bind())
+
+    def bind(self, setup: Setup) -> Self:
+        unset = [name for name, value in self.get_step_sizes().items() if value is None]
+        learner = super().bind(setup)
+        return learner.to_runtime(**{name: self.choose_step_size(name, setup) for name in unset})
 
     def get_step_size_decay(self, step: Step) -> Scalar:
         """Return the factor on every step size at this step."""
@@ -193,6 +249,6 @@ class Visit(NamedTuple):
         return cls(task.encode(step.observation), jnp.int32(0))
 
 
-def needs_trace(lambda_: Any) -> bool:
+def needs_trace(lambda_: Number) -> bool:
     """Whether a trace must be kept: unless λ is known to be 0."""
     return not is_number(lambda_, 0)

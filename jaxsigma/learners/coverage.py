@@ -3,7 +3,7 @@
 import numpy as np
 
 from jaxsigma import exact
-from jaxsigma.components.user_code import holds_user_code
+from jaxsigma.components.capabilities import is_declared
 from jaxsigma.envs import Environment, find_tables
 from jaxsigma.errors import InputError
 from jaxsigma.policies import Policy, is_fixed, is_greedy
@@ -11,7 +11,8 @@ from jaxsigma.policies import Policy, is_fixed, is_greedy
 
 def check_coverage(env: Environment, target: Policy, behavior: Policy, is_weighted: bool) -> None:
     """Check two runtime policies. `is_weighted` means that updates use the ratio π/μ."""
-    if is_greedy(behavior) and is_weighted and not (is_greedy(target) or holds_user_code(target)):
+    is_known = is_fixed(target) or is_declared(target, "ranks_actions")
+    if is_greedy(behavior) and is_weighted and is_known and not is_greedy(target):
         raise InputError(
             "behavior is greedy, so it never takes some actions that target takes, and importance"
             " sampling would be biased: give behavior an epsilon above 0"
@@ -19,7 +20,7 @@ def check_coverage(env: Environment, target: Policy, behavior: Policy, is_weight
     if not is_fixed(behavior):
         return
     task, tables = env.bind(), find_tables(env)
-    if not is_fixed(target) and not tables and holds_user_code(target):
+    if not is_known and not tables:
         return  # it may never take those actions either
     is_needed = np.asarray(target.table) > 0 if is_fixed(target) else np.ones(task.actions, bool)
     is_missing = np.atleast_2d(is_needed & (np.asarray(behavior.table) == 0))

@@ -1,6 +1,6 @@
 """n-step Q(σ) with replay and a target network, and DQN."""
 
-from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
+from typing import Annotated, Literal, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -9,16 +9,16 @@ from jax import Array, lax
 from jaxtyping import Float
 
 from jaxsigma import targets
-from jaxsigma.components.fields import derived
+from jaxsigma.components.fields import derived, list_setting_names
 from jaxsigma.errors import InputError
-from jaxsigma.learners.base import Setup
+from jaxsigma.learners.base import FirstUpdate, Setup
 from jaxsigma.learners.sigma import SigmaLearner
 from jaxsigma.networks import MLP, Network
-from jaxsigma.numerics import take
+from jaxsigma.numerics import compute_norm
 from jaxsigma.optimizers import Adam, Optimizer
-from jaxsigma.policies import EpsilonGreedy, Greedy, Policy
+from jaxsigma.policies import EpsilonGreedy, Greedy
 from jaxsigma.replay import ReplayBuffer, TargetNetwork, Transition, evaluate_batch
-from jaxsigma.schedules import Constant, Schedule, ScheduleState
+from jaxsigma.schedules import Constant, ScheduleState
 from jaxsigma.step import Decision, RunContext, Step
 from jaxsigma.types import STATIC, Duration, Index, Observation, Scalar, Size, Tree, Whole
 from jaxsigma.value_functions.base import Parameters
@@ -29,11 +29,17 @@ MAX_SAMPLED_ROW_COUNT = 2**16
 ReplayContinuation = Literal[targets.Continuation, "uncorrected"]
 
 
-class DeepQSigmaState(NamedTuple):
+class Training(NamedTuple):
+    """What an update changes."""
+
     w: Parameters
     optimizer_state: Tree
     #: The mean |δ| of the latest batch.
     error: Scalar
+
+
+class DeepQSigmaState(NamedTuple):
+    training: Training
     target: TargetNetwork
     buffer: ReplayBuffer
     #: s and a.
@@ -42,7 +48,7 @@ class DeepQSigmaState(NamedTuple):
     schedule: ScheduleState
 
 
-class DeepQSigma(SigmaLearner, name="deep_q_sigma"):
+class DeepQSigma(SigmaLearner[DeepQSigmaState], name="deep_q_sigma"):
     """n-step Q(σ) from replayed transitions (Hernandez-Garcia & Sutton 2019).
 
     An update moves w along the mean of (G − Q(s, a))·∇Q over a batch. The values and policies in G
@@ -72,7 +78,7 @@ class DeepQSigma(SigmaLearner, name="deep_q_sigma"):
     target_update_period: Duration = 250
     caches_targets: bool = derived(False)
 
-    has_td_updates: ClassVar[bool] = False
+    has_td_updates, reads_only_roles = False, True
 
     def init(self, task: RunContext, step: Step) -> DeepQSigmaState:
         w, action, zero = self.create_parameters(task, step.noise), jnp.int32(0), jnp.float32(0)
@@ -80,69 +86,80 @@ class DeepQSigma(SigmaLearner, name="deep_q_sigma"):
         example = Transition(s, action, zero, zero, step.last, s, action, zero, zero)
         buffer = ReplayBuffer.create(example, self.buffer_size)
         target = TargetNetwork.create(w, task, self.caches_targets * self.buffer_size)
-        optimizer_state, schedule = (
-            self.optimizer.create_state(w),
-            self.sigma.create_state(task.env),
+        training = Training(w, self.optimizer.create_state(w), zero)
+        return DeepQSigmaState(
+            training, target, buffer, s, action, self.sigma.create_state(task.env)
         )
-        return DeepQSigmaState(w, optimizer_state, zero, target, buffer, s, action, schedule)
 
     def step(
         self, state: DeepQSigmaState, task: RunContext, step: Step
     ) -> tuple[DeepQSigmaState, Decision]:
-        values = task.basis.read(state.w, task.encode(step.observation))
+        values = task.basis.read(state.training.w, task.encode(step.observation))
         acting = targets.select_policy(self.roles.acts, *self.compute_policies(values, step))
         action, probability = step.sample_action(acting)
         schedule, sigma = self.compute_sigma(state.schedule, task, step, values)
 
         transition = Transition(
-            *(state.observation, state.action, step.reward, step.discount, step.last),
-            *(step.observation, action, probability, sigma),
+            observation=state.observation,
+            action=state.action,
+            reward=step.reward,
+            discount=step.discount,
+            is_last=step.last,
+            next_observation=step.observation,
+            next_action=action,
+            next_probability=probability,
+            next_sigma=sigma,
         )
         target = state.target.add(task, state.buffer, transition, step.moved)
         buffer = state.buffer.add(transition, step.moved)
         state, count = state._replace(target=target, buffer=buffer), buffer.added_count
 
         is_due = step.moved & (count >= self.learning_starts) & (count % self.update_period == 0)
-        w, optimizer_state, error = lax.cond(
-            is_due, lambda: self.train_on_batch(state, task, step), lambda: state[:3]
+        skipped = state.training, dict.fromkeys(("loss", "gradient_norm"), jnp.float32(jnp.nan))
+        training, info = lax.cond(
+            is_due, lambda: self.train_on_batch(state, task, step), lambda: skipped
         )
         is_due = step.moved & (count % self.target_update_period == 0)
-        target = lax.cond(is_due, lambda: target.copy_from(w, task, buffer), lambda: target)
-
-        schedule = self.sigma.record_error(schedule, step, error)
-        state = DeepQSigmaState(
-            w, optimizer_state, error, target, buffer, step.observation, action, schedule
+        target = lax.cond(
+            is_due, lambda: target.copy_from(training.w, task, buffer), lambda: target
         )
-        return state, Decision(action, error, sigma, probability=probability)
+
+        schedule = self.sigma.record_error(schedule, step, training.error)
+        state = DeepQSigmaState(training, target, buffer, step.observation, action, schedule)
+        return state, Decision(action, training.error, sigma, probability=probability, info=info)
 
     def train_on_batch(
         self, state: DeepQSigmaState, task: RunContext, step: Step
-    ) -> tuple[Parameters, Tree, Scalar]:
-        """Return the parameters and the optimizer's state after one update, and the mean |δ|."""
+    ) -> tuple[Training, dict[str, Scalar]]:
+        """Make one update. Also return the `loss`, the mean of δ²/2, and its `gradient_norm`."""
+        w, optimizer_state, _ = state.training
         uniforms = step.noise.uniform("replay", (self.batch_size,))
         indices, is_included = state.buffer.sample_windows(uniforms, self.n)
         returns = jax.vmap(targets.compute_n_step_return)(
             *self.compute_terms(state, task, step, indices), is_included
         )
-        observations, actions = (take(rows, indices[:, 0]) for rows in state.buffer.rows[:2])
-        is_taken = jax.nn.one_hot(actions, task.env.actions, dtype=jnp.float32)
-        values, pull_back = jax.vjp(lambda w: evaluate_batch(task, w, observations, 1), state.w)
+        first = state.buffer.get_rows(indices[:, 0])
+        is_taken = jax.nn.one_hot(first.action, task.env.actions, dtype=jnp.float32)
+        values, pull_back = jax.vjp(lambda w: evaluate_batch(task, w, first.observation, 1), w)
         errors = returns - jnp.sum(is_taken * values, 1)
         (direction,) = pull_back(is_taken * errors[:, None] / self.batch_size)
         w, optimizer_state = self.optimizer.apply_direction(
-            state.optimizer_state, state.w, direction, self.step_size(step)
+            optimizer_state, w, direction, self.step_size(step)
         )
-        return w, optimizer_state, jnp.abs(errors).mean()
+        info = {"loss": jnp.mean(errors**2) / 2, "gradient_norm": compute_norm(direction)}
+        return Training(w, optimizer_state, jnp.abs(errors).mean()), info
 
     def compute_terms(
         self, state: DeepQSigmaState, task: RunContext, step: Step, indices: Array
     ) -> tuple[targets.ReturnTerm, Float[Array, "batch n"]]:
         """Return the term of the return, and the discount, of each of these rows of the buffer."""
 
-        def compute_term(row: Transition, values: Array, ranking: Array, uniform: Scalar) -> Any:
+        def compute_term(
+            row: Transition, values: Array, ranking: Array, uniform: Scalar
+        ) -> targets.ReturnTerm:
             allowed = task.env.allowed(row.next_observation)
-            arrival = step._replace(observation=row.next_observation, allowed=allowed)
-            pi, mu = self.compute_policies(ranking, arrival)
+            next_step = step._replace(observation=row.next_observation, allowed=allowed)
+            pi, mu = self.compute_policies(ranking, next_step)
             stored = row.next_sigma, row.next_action, row.next_probability
             backup = targets.compute_backup(self.roles, pi, mu, *stored, lambda _: uniform)
             if self.continuation == "uncorrected":
@@ -151,14 +168,23 @@ class DeepQSigma(SigmaLearner, name="deep_q_sigma"):
                 row.reward, row.discount, backup, values, self.continuation
             )
 
-        rows = jax.tree.map(lambda column: take(column, indices), state.buffer.rows)
+        rows = state.buffer.get_rows(indices)
         values = state.target.predict_next(task, state.buffer, indices)
-        ranking = evaluate_batch(task, state.w, rows.next_observation, 2) if self.double else values
+        ranking = (
+            evaluate_batch(task, state.training.w, rows.next_observation, 2)
+            if self.double
+            else values
+        )
         uniforms = step.noise.uniform("sampled", indices.shape)
         return jax.vmap(jax.vmap(compute_term))(rows, values, ranking, uniforms), rows.discount
 
     def function(self, state: DeepQSigmaState, task: RunContext) -> Parameters:
-        return state.w
+        return state.training.w
+
+    def get_first_update(self) -> FirstUpdate:
+        start, period = self.learning_starts + (self.learning_starts == 0), self.update_period
+        step = (start + period - 1) // period * period
+        return FirstUpdate("lower learning_starts or update_period", step)
 
     def uses_expectation(self) -> bool:
         return self.n > 1 and self.continuation in ("retrace", "importance")
@@ -184,13 +210,9 @@ class DeepQSigma(SigmaLearner, name="deep_q_sigma"):
 class DQN(DeepQSigma, name="dqn"):
     """DQN (Mnih et al. 2015): `deep_q_sigma` with σ = 0 and a greedy target. `behavior` acts."""
 
-    behavior: Policy = EpsilonGreedy(epsilon=1.0, final_epsilon=0.05, anneal_steps=10_000)
-
-    backup: targets.BackupName = derived("off_policy_acting")
-    sigma: Schedule = derived(Constant(value=0.0))
-    target: Policy = derived(Greedy())
-    continuation: ReplayContinuation = derived("uncorrected")
-
-    def bind(self, setup: Setup) -> Self:
-        roles = targets.StaticRoles.from_name(self.backup)
-        return super().bind(setup).to_runtime(roles=roles, sigma=self.sigma)
+    preset_settings = list_setting_names(
+        DeepQSigma, without=("backup", "sigma", "target", "continuation")
+    )
+    behavior = EpsilonGreedy(epsilon=1.0, final_epsilon=0.05, anneal_steps=10_000)
+    backup, continuation = "off_policy_acting", "uncorrected"
+    sigma, target = Constant(value=0.0), Greedy()

@@ -19,14 +19,15 @@ class DoubleQSigmaState(NamedTuple):
     schedule: ScheduleState
 
 
-class DoubleQSigma(SigmaLearner, name="double_q_sigma"):
+class DoubleQSigma(SigmaLearner[DoubleQSigmaState], name="double_q_sigma"):
     """One-step Q(σ) with two functions (Dumke 2017).
 
     It acts on their sum. Each step updates one of them, chosen at random. That one gives the
     policies of the backup, and the other gives the next values.
     """
 
-    adds_only_features: ClassVar[bool] = True
+    adds_only_features = reads_only_roles = True
+    list_unused_settings = SigmaLearner.list_unused_settings
     linearity_reason: ClassVar[str | None] = (
         "it averages two weight vectors: use deep_q_sigma with double = true"
     )

@@ -5,25 +5,25 @@ from typing import Any, ClassVar, Self
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import Array
 
 from jaxsigma import exact
 from jaxsigma.components.fields import derived
-from jaxsigma.components.user_code import list_user_methods
 from jaxsigma.envs import Environment, get_tables
 from jaxsigma.errors import InputError
 from jaxsigma.learners.base import Learner, Setup
-from jaxsigma.learners.gradient import GradientTD
+from jaxsigma.learners.gradient import TDC
 from jaxsigma.learners.prediction import WeightedVisit
 from jaxsigma.learners.td import TD
 from jaxsigma.policies import Policy
 from jaxsigma.step import Decision, RunContext, Step
-from jaxsigma.types import Numbers, Tree
+from jaxsigma.types import Number, Numbers, Tree
 from jaxsigma.value_functions.base import Parameters
 
 MAX_ENTRIES = 10_000_000
 
 
-class ExpectedUpdates(Learner, name="expected_updates"):
+class ExpectedUpdates(Learner[Tree], name="expected_updates"):
     """Each step is one sweep: the update of `rule`, averaged over the behavior's transitions.
 
     `rule` is td, emphatic_td, tdc, gtd2 or tdrc, at λ = 0 (Figures 11.2, 11.5 and 11.6). The first
@@ -33,18 +33,18 @@ class ExpectedUpdates(Learner, name="expected_updates"):
     rule: Learner = TD()
     transitions: Numbers = derived()
 
-    predicts: ClassVar[bool] = True
+    adds_only_features = predicts = True
     linearity_reason: ClassVar[str | None] = None
 
     def allows_compact_storage(self) -> bool:
-        return not list_user_methods(type(self)) and self.rule.allows_compact_storage()
+        return super().allows_compact_storage() and self.rule.allows_compact_storage()
 
-    def get_step_sizes(self) -> dict[str, Any]:
+    def get_step_sizes(self) -> dict[str, Number]:
         return {f"rule.{name}": value for name, value in self.rule.get_step_sizes().items()}
 
     def validate(self) -> None:
         super().validate()
-        if not isinstance(self.rule, TD | GradientTD) or self.rule.lambda_ != 0:
+        if not isinstance(self.rule, TD | TDC) or self.rule.lambda_ != 0:
             raise InputError("rule must be td, emphatic_td, tdc, gtd2 or tdrc, with lambda = 0")
         if not self.rule.is_linear_sgd():
             raise InputError("rule takes no optimizer, and a network is set beside it")
@@ -69,7 +69,7 @@ class ExpectedUpdates(Learner, name="expected_updates"):
             "probability": probability[cell],
             "state": state,
             "rho": pi[state, action] / mu[state, action],
-            "follow_on": exact.follow_on(env, pi, mu, setup.gamma)[state],
+            "follow_on": exact.follow_on(env, pi, mu, float(setup.gamma))[state],
             "successor": env.successor[cell],
             "reward": env.reward[cell],
             "discount": setup.gamma * ~env.terminal[cell],
@@ -80,19 +80,19 @@ class ExpectedUpdates(Learner, name="expected_updates"):
         return self.rule.init(task, step)
 
     def step(self, state: Tree, task: RunContext, step: Step) -> tuple[Tree, Decision]:
-        def apply_rule(row: dict[str, Any]) -> tuple[Tree, Any]:
-            fields = {
+        def apply_rule(row: dict[str, Array]) -> tuple[Tree, Array]:
+            fields: dict[str, Tree] = {
                 "previous": WeightedVisit(task.encode(row["state"]), jnp.int32(0), row["rho"])
             }
             if hasattr(state, "follow_on"):
                 fields["follow_on"] = row["follow_on"]
-            arrival = step._replace(
+            transition = step._replace(
                 observation=row["successor"], reward=row["reward"], discount=row["discount"]
             )
-            after, decision = self.rule.step(state._replace(**fields), task, arrival)
-            return after, decision.td_error
+            after, decision = self.rule.step(state._replace(**fields), task, transition)
+            return after, jnp.float32(decision.td_error)
 
-        def average(before: Any, results: Any) -> Any:
+        def average(before: Array, results: Array) -> Array:
             weights = jnp.expand_dims(probability, range(1, results.ndim))
             return before + jnp.sum(weights * (results - before), 0)
 

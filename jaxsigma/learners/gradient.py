@@ -1,19 +1,18 @@
 """Gradient TD: TDC, GTD2 and TDRC."""
 
-import abc
 from collections.abc import Callable
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import ClassVar, NamedTuple, Self
 
 import jax.numpy as jnp
 from jax import lax
 
 from jaxsigma import targets
-from jaxsigma.components.fields import derived
-from jaxsigma.learners.base import Setup, needs_trace
+from jaxsigma.components.fields import derived, list_setting_names
+from jaxsigma.learners.base import Incremental, Setup, needs_trace
 from jaxsigma.learners.prediction import Prediction, WeightedVisit
-from jaxsigma.learners.semi_gradient import Optimizing
+from jaxsigma.learners.semi_gradient import SemiGradient
 from jaxsigma.step import Decision, RunContext, Step
-from jaxsigma.types import NonNegative, Probability, Scalar, StepSize, Tree
+from jaxsigma.types import NonNegative, Number, Probability, Scalar, StepSize, Tree
 from jaxsigma.value_functions.base import Parameters
 
 
@@ -27,17 +26,24 @@ class GradientTDState(NamedTuple):
     optimizer_states: tuple[Tree, Tree]
 
 
-class GradientTD(Prediction, Optimizing):
-    """The update that the three methods share. With z ← ρ·(γλz + x):
+_SHARED_SETTINGS = (*list_setting_names(Incremental), "optimizer", "target", "behavior", "lambda_")
 
-    w ← w + α·(δz − γ(1 − λ)(zᵀh)·x′), where GTD2 has (hᵀx)·x in place of δz
-    h ← h + β·(δz − (hᵀx)·x − regularization·h)
+
+class TDC(Prediction[GradientTDState], SemiGradient[GradientTDState], name="tdc"):
+    """TD with gradient correction, or GTD(λ) (section 11.7). With z ← ρ·(γλz + x):
+
+    w ← w + α·(δz − γ(1 − λ)(zᵀh)·x′)
+    h ← h + β·(δz − (hᵀx)·x)
     """
 
     lambda_: Probability = 0.0
+    beta: StepSize = None
     has_trace: bool = derived(False)
 
-    adds_only_features: ClassVar[bool] = True
+    preset_settings = (*_SHARED_SETTINGS, "beta")
+    adds_only_features = follows_policy = True
+    list_unused_settings = SemiGradient.list_unused_settings
+    default_step_sizes: ClassVar[dict[str, float]] = {"alpha": 0.1, "beta": 0.05}
     linearity_reason: ClassVar[str | None] = "its gradient correction assumes that ∇V is constant"
     has_td_updates: ClassVar[bool] = False
     follows_td_error: ClassVar[bool] = True
@@ -66,14 +72,14 @@ class GradientTD(Prediction, Optimizing):
         def add_z(total: Parameters, amount: Scalar) -> Parameters:
             return basis.add(total, x, amount * rho) if z is None else total + amount * z
 
-        def add_w_update(total: Parameters, alpha: Any) -> Parameters:
+        def add_w_update(total: Parameters, alpha: Number) -> Parameters:
             if self.follows_td_error:
                 total = add_z(total, alpha * delta)
             else:
                 total = basis.add(total, x, alpha * h_x)
             return basis.add(total, visit.x, -alpha * step.discount * (1 - self.lambda_) * z_h)
 
-        def add_h_update(total: Parameters, beta: Any) -> Parameters:
+        def add_h_update(total: Parameters, beta: Number) -> Parameters:
             total = add_z(self.add_regularization(total, h, beta), beta * delta)
             return basis.add(total, x, -beta * h_x)
 
@@ -85,7 +91,12 @@ class GradientTD(Prediction, Optimizing):
         return state, Decision(visit.action, delta)
 
     def _optimize(
-        self, w: Parameters, state: Tree, add_update: Callable[..., Any], size: Scalar, step: Step
+        self,
+        w: Parameters,
+        state: Tree,
+        add_update: Callable[[Parameters, Number], Parameters],
+        size: Scalar,
+        step: Step,
     ) -> tuple[Parameters, Tree]:
         """Apply an update. SGD adds it directly, so that a sparse update stays sparse."""
         if self.is_linear_sgd():
@@ -97,11 +108,10 @@ class GradientTD(Prediction, Optimizing):
             lambda: (w, state),
         )
 
-    @abc.abstractmethod
-    def get_beta(self) -> Any:
-        """Return the step size of h."""
+    def get_beta(self) -> Number:
+        return self.beta
 
-    def add_regularization(self, total: Parameters, h: Parameters, beta: Any) -> Parameters:
+    def add_regularization(self, total: Parameters, h: Parameters, beta: Number) -> Parameters:
         return total
 
     def function(self, state: GradientTDState, task: RunContext) -> Parameters:
@@ -118,30 +128,24 @@ class GradientTD(Prediction, Optimizing):
         return super().bind(setup).to_runtime(has_trace=needs_trace(self.lambda_))
 
 
-class TDC(GradientTD, name="tdc"):
-    """TD with gradient correction, or GTD(λ) (section 11.7). `beta` is the step size of h."""
-
-    beta: StepSize = None
-
-    default_step_sizes: ClassVar[dict[str, float]] = {"alpha": 0.1, "beta": 0.05}
-
-    def get_beta(self) -> Any:
-        return self.beta
-
-
 class GTD2(TDC, name="gtd2"):
-    """GTD2 (section 11.7). `beta` is the step size of h."""
+    """GTD2 (section 11.7): `tdc` with (hᵀx)·x in place of δz in the update of w."""
 
     follows_td_error: ClassVar[bool] = False
 
 
-class TDRC(GradientTD, name="tdrc"):
+class TDRC(TDC, name="tdrc"):
     """TDC with one step size, and an L2 penalty `regularization` on h (Ghiassian et al. 2020)."""
 
     regularization: NonNegative = 1.0
 
-    def get_beta(self) -> Any:
+    preset_settings = (*_SHARED_SETTINGS, "regularization")
+    adds_only_features = follows_policy = True
+    list_unused_settings = TDC.list_unused_settings
+    default_step_sizes = Incremental.default_step_sizes
+
+    def get_beta(self) -> Number:
         return self.alpha
 
-    def add_regularization(self, total: Parameters, h: Parameters, beta: Any) -> Parameters:
+    def add_regularization(self, total: Parameters, h: Parameters, beta: Number) -> Parameters:
         return total - beta * self.regularization * h

@@ -1,7 +1,7 @@
 """The off-line λ-return algorithm, gradient Monte Carlo, and other compound returns."""
 
 import math
-from typing import Any, ClassVar, Literal, NamedTuple, Self
+from typing import ClassVar, Literal, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -13,11 +13,11 @@ from jaxsigma.components.fields import derived
 from jaxsigma.envs import Environment
 from jaxsigma.envs.tabulation import check_distributions
 from jaxsigma.errors import InputError
-from jaxsigma.learners.base import Incremental, Setup
+from jaxsigma.learners.base import FirstUpdate, Incremental, Setup
 from jaxsigma.learners.prediction import Prediction, WeightedVisit
-from jaxsigma.numerics import set_at, take
+from jaxsigma.numerics import create_rows, pick, select_rows, set_at
 from jaxsigma.step import Decision, RunContext, Step
-from jaxsigma.types import Index, Numbers, Probability, Scalar, Size
+from jaxsigma.types import Index, Integer, Numbers, Observation, Probability, Scalar, Size
 from jaxsigma.value_functions.base import Parameters
 
 MAX_EPISODE_LENGTH = 10_000_000
@@ -26,9 +26,9 @@ MIN_WEIGHT = 2.0**-30
 
 
 class Episode(NamedTuple):
-    """Entry t describes the arrival in Sₜ. Off-policy, reward and discount carry a factor ρ."""
+    """Entry t describes the transition to Sₜ. Off-policy, reward and discount carry a factor ρ."""
 
-    state: Int[Array, " capacity"]
+    observation: Observation
     output: Int[Array, " capacity"]
     reward: Float[Array, " capacity"]
     discount: Float[Array, " capacity"]
@@ -41,7 +41,9 @@ class LambdaReturnState(NamedTuple):
     previous: WeightedVisit
 
 
-class LambdaReturn(Prediction, Incremental, name="lambda_return"):
+class LambdaReturn(
+    Prediction[LambdaReturnState], Incremental[LambdaReturnState], name="lambda_return"
+):
     """The off-line λ-return algorithm (section 12.1); at λ = 1, gradient Monte Carlo.
 
     When an episode ends it is replayed in order, w ← w + α·(G − v(Sₜ))·∇v, with each G computed
@@ -54,7 +56,8 @@ class LambdaReturn(Prediction, Incremental, name="lambda_return"):
     values_of: Literal["states", "actions"] = "states"
     capacity: Size = derived(1)
 
-    adds_only_features: ClassVar[bool] = True
+    adds_only_features = has_only_weights = True
+    list_unused_settings = Incremental.list_unused_settings
     linearity_reason: ClassVar[str | None] = "its replay of an episode adds feature vectors"
 
     def validate(self) -> None:
@@ -75,7 +78,7 @@ class LambdaReturn(Prediction, Incremental, name="lambda_return"):
     def init(self, task: RunContext, step: Step) -> LambdaReturnState:
         integers, floats = jnp.zeros(self.capacity, jnp.int32), jnp.zeros(self.capacity)
         episode, previous = (
-            Episode(integers, integers, floats, floats),
+            Episode(create_rows(step.observation, self.capacity), integers, floats, floats),
             WeightedVisit.create_placeholder(task, step),
         )
         return LambdaReturnState(self.first_function(task), episode, jnp.int32(0), previous)
@@ -91,8 +94,8 @@ class LambdaReturn(Prediction, Incremental, name="lambda_return"):
             outputs = before.action, visit.action
             reward, discount = step.reward, visit.rho * step.discount
         length = jnp.where(step.first, 0, jnp.minimum(state.length + 1, self.capacity - 1))
-        arrival = Episode(step.observation, outputs[1], reward, discount)
-        episode = jax.tree.map(lambda rows, row: set_at(rows, length, row), state.episode, arrival)
+        entry = Episode(step.observation, outputs[1], reward, discount)
+        episode = jax.tree.map(lambda rows, row: set_at(rows, length, row), state.episode, entry)
 
         target = step.reward + step.discount * task.basis.read_one(state.w, visit.x, outputs[1])
         delta = step.error(target, task.basis.read_one(state.w, before.x, outputs[0]))
@@ -109,12 +112,15 @@ class LambdaReturn(Prediction, Incremental, name="lambda_return"):
             return jnp.asarray(self.compound)[n - 1]
         return jnp.where(n == 1, 1 - self.lambda_, self.lambda_ * previous_weight)
 
-    def get_horizon(self) -> Any:
+    def get_horizon(self) -> Integer:
         """The last n whose return has any weight, short of the episode's end."""
         if self.compound is not None:
             return len(self.compound)
         horizon = math.log(MIN_WEIGHT) / jnp.log(jnp.clip(self.lambda_, 1e-30, 1 - 1e-7))
         return jnp.where(self.lambda_ == 1, 0, jnp.ceil(horizon)).astype(jnp.int32)
+
+    def get_first_update(self) -> FirstUpdate:
+        return FirstUpdate("set max_episode_steps below the budget", episode=1)
 
     def function(self, state: LambdaReturnState, task: RunContext) -> Parameters:
         return state.w
@@ -127,16 +133,16 @@ class LambdaReturn(Prediction, Incremental, name="lambda_return"):
 
         def update(t: Index, w: Parameters) -> Parameters:
             def get_value(t: Index) -> Scalar:
-                x = task.encode(take(episode.state, t))
-                return task.basis.read_one(w, x, take(episode.output, t))
+                x = task.encode(jax.tree.map(lambda rows: pick(rows, t), episode.observation))
+                return task.basis.read_one(w, x, pick(episode.output, t))
 
             def get_return(t: Index) -> Scalar:
-                return take(rewards, t) + take(discounts, t) * end_value
+                return pick(rewards, t) + pick(discounts, t) * end_value
 
             def add_return(n: Index, carry: tuple[Scalar, ...]) -> tuple[Scalar, ...]:
                 target, discount, weight = carry
                 discount, weight = (
-                    discount * take(episode.discount, t + n),
+                    discount * pick(episode.discount, t + n),
                     self.get_return_weight(n, weight),
                 )
                 correction = get_value(t + n) - get_return(t + n)
@@ -145,14 +151,14 @@ class LambdaReturn(Prediction, Incremental, name="lambda_return"):
             end_value, one = get_value(length), jnp.float32(1)
             last = jnp.minimum(self.get_horizon(), length - t - 1)
             target, *_ = lax.fori_loop(1, last + 1, add_return, (get_return(t), one, one))
-            x, output = task.encode(episode.state[t]), episode.output[t]
+            x, output = task.encode(select_rows(episode.observation, t)), episode.output[t]
             return task.basis.add(w, x, alpha * (target - get_value(t)), output)
 
         return lax.fori_loop(0, length, update, w)
 
 
 def _sum_to_end(episode: Episode, length: Index) -> tuple[Float[Array, " capacity"], ...]:
-    """From each arrival up to `length`: the return to the episode's end, and the end's discount."""
+    """From each entry up to `length`: the return to the episode's end, and the end's discount."""
 
     def add_step(count: Index, carry: tuple[Array, ...]) -> tuple[Array, ...]:
         rewards, discounts, reward, discount = carry

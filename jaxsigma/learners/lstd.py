@@ -27,7 +27,7 @@ class LSTDState(NamedTuple):
     decay: Scalar
 
 
-class LSTD(Prediction, name="lstd"):
+class LSTD(Prediction[LSTDState], name="lstd"):
     """LSTD(λ) (section 9.8; Boyan 2002). With z ← ρ·(γλz + x):
 
     A ← A + z·(x − γx′)ᵀ,  b ← b + r·z,  w = (A + εI)⁻¹(b + ε·w₀), where ε is `regularization`

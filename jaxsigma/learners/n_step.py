@@ -1,6 +1,6 @@
 """n-step Q(σ), Sarsa, Expected Sarsa and TD."""
 
-from typing import Any, ClassVar, Literal, Self
+from typing import ClassVar, Literal, Self
 
 import jax.numpy as jnp
 
@@ -9,7 +9,7 @@ from jaxsigma.learners.base import Setup
 from jaxsigma.learners.coverage import check_coverage
 from jaxsigma.learners.prediction import Prediction
 from jaxsigma.learners.sigma import SigmaLearner
-from jaxsigma.learners.window import NStep, NStepState
+from jaxsigma.learners.window import NStep, NStepState, Ratios
 from jaxsigma.numerics import dot, pick
 from jaxsigma.policies import EpsilonGreedy, Policy, is_fixed
 from jaxsigma.schedules import ScheduleState
@@ -17,7 +17,7 @@ from jaxsigma.step import Decision, RunContext, Step
 from jaxsigma.targets import ReturnTerm
 
 
-class NStepQSigma(NStep, SigmaLearner, name="n_step_q_sigma"):
+class NStepQSigma(NStep, SigmaLearner[NStepState], name="n_step_q_sigma"):
     """n-step Q(σ), in either published `form`. Values are stored when a state is reached.
 
     "de_asis" (De Asis et al. 2018): Qₜ plus the next n TD errors of Q(σ), each weighted by the
@@ -27,6 +27,9 @@ class NStepQSigma(NStep, SigmaLearner, name="n_step_q_sigma"):
     """
 
     form: Literal["de_asis", "control_variates"] = "de_asis"
+
+    adds_only_features = reads_only_roles = True
+    list_unused_settings = SigmaLearner.list_unused_settings
 
     def init(self, task: RunContext, step: Step) -> NStepState:
         return super().init(task, step)._replace(schedule=self.sigma.create_state(task.env))
@@ -60,6 +63,8 @@ class NStepSarsa(NStep, name="n_step_sarsa"):
     behavior: Policy = EpsilonGreedy()
     target: Policy | None = None
 
+    adds_only_features = True
+    list_unused_settings = NStep.list_unused_settings
     ends_in_expectation: ClassVar[bool] = False
 
     def compute_term(
@@ -74,8 +79,9 @@ class NStepSarsa(NStep, name="n_step_sarsa"):
         target = targets.compute_td_target(step.reward, step.discount, value)
         return ReturnTerm(target, value, rho=rho), Decision(action, probability=probability), None
 
-    def get_ratios(self, previous: ReturnTerm, current: ReturnTerm) -> tuple[Any, Any] | None:
-        return None if self.target is None else (current.rho, current.rho)
+    def get_ratios(self, previous: ReturnTerm, current: ReturnTerm) -> Ratios:
+        ratios = (1.0, previous.rho) if self.ends_in_expectation else (current.rho, current.rho)
+        return None if self.target is None else ratios
 
     def get_evaluated_policy(self) -> Policy | None:
         policy = self.target or self.behavior
@@ -94,14 +100,14 @@ class NStepSarsa(NStep, name="n_step_sarsa"):
 class NStepExpectedSarsa(NStepSarsa, name="n_step_expected_sarsa"):
     """n-step Sarsa that ends in an expectation, so its weight is ρₜ₊₁ ⋯ ρₜ₊ₙ₋₁ (section 7.3)."""
 
-    ends_in_expectation: ClassVar[bool] = True
-
-    def get_ratios(self, previous: ReturnTerm, current: ReturnTerm) -> tuple[Any, Any] | None:
-        return None if self.target is None else (1.0, previous.rho)
+    ends_in_expectation = True
 
 
-class NStepTD(Prediction, NStep, name="n_step_td"):
+class NStepTD(Prediction[NStepState], NStep, name="n_step_td"):
     """n-step TD (section 7.1). Off-policy, each update is weighted by ρₜ ⋯ ρₜ₊ₙ₋₁."""
+
+    adds_only_features = True
+    list_unused_settings = NStep.list_unused_settings
 
     def compute_term(
         self, state: NStepState, task: RunContext, step: Step
@@ -111,5 +117,5 @@ class NStepTD(Prediction, NStep, name="n_step_td"):
         target = targets.compute_td_target(step.reward, step.discount, value)
         return ReturnTerm(target, value, rho=visit.rho), Decision(visit.action), None
 
-    def get_ratios(self, previous: ReturnTerm, current: ReturnTerm) -> tuple[Any, Any] | None:
+    def get_ratios(self, previous: ReturnTerm, current: ReturnTerm) -> Ratios:
         return previous.rho, previous.rho

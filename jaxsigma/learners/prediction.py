@@ -5,7 +5,7 @@ from typing import ClassVar, NamedTuple, Self
 import jax.numpy as jnp
 import numpy as np
 
-from jaxsigma.components.user_code import holds_user_code
+from jaxsigma.components.capabilities import is_declared
 from jaxsigma.envs import Environment, FiniteTask
 from jaxsigma.errors import InputError
 from jaxsigma.learners.base import Learner, Setup
@@ -29,7 +29,7 @@ class WeightedVisit(NamedTuple):
         return cls(task.encode(step.observation), jnp.int32(0), jnp.float32(0))
 
 
-class Prediction(Learner):
+class Prediction[State](Learner[State]):
     """A learner of the state values of `target`, from the actions of `behavior`.
 
     Both default to a finite task's own policies, or to uniform ones. A given `target` also acts,
@@ -63,12 +63,11 @@ class Prediction(Learner):
         env, (target, behavior) = setup.env, self._choose_policies(setup.env)
         policies = {"target": target.bind(env), "behavior": behavior.bind(env)}
         for role, policy in policies.items():
-            if not is_fixed(policy) and (env.is_finite or not holds_user_code(policy)):
-                own = (
-                    "" if env.is_finite else ", or a policy of your own that reads the observation"
-                )
+            if not is_fixed(policy) and (env.is_finite or is_declared(policy, "ranks_actions")):
+                own = " or a policy of your own that reads the observation" * (not env.is_finite)
                 raise InputError(
-                    f"{self.name} learns no action values: its {role} must be fixed or uniform{own}"
+                    f"{self.name} evaluates a given policy, so its {role} must be fixed or uniform"
+                    f"{own}, not {policy.name}: for control, use a learner such as sarsa"
                 )
         uses_own_policies = self.target is None and self.behavior is None
         if not (getattr(env, "is_counterexample", False) and uses_own_policies):

@@ -1,6 +1,6 @@
 """Q(σ) and Q(σ, λ)."""
 
-from typing import ClassVar, Literal, NamedTuple, Self
+from typing import Literal, NamedTuple, Self
 
 import jax.numpy as jnp
 
@@ -12,7 +12,7 @@ from jaxsigma.learners.sigma import SigmaLearner
 from jaxsigma.schedules import ScheduleState
 from jaxsigma.schedules.built_in import is_constant
 from jaxsigma.step import Decision, RunContext, Step
-from jaxsigma.types import Probability, Scalar
+from jaxsigma.types import PerAction, Probability, Scalar
 from jaxsigma.value_functions.base import Parameters, TDUpdate, TraceKind, ValueFunction
 
 ActionTiming = Literal["before", "after"]
@@ -28,7 +28,7 @@ class QSigmaState(NamedTuple):
     schedule: ScheduleState
 
 
-class QSigma(SigmaLearner, name="q_sigma"):
+class QSigma(SigmaLearner[QSigmaState], name="q_sigma"):
     """Q(σ), and Q(σ, λ) when `lambda` > 0 (De Asis et al. 2018; Islam & Seraj).
 
     σ = 1 is Sarsa, and σ = 0 is Expected Sarsa or Tree Backup(λ).
@@ -38,16 +38,16 @@ class QSigma(SigmaLearner, name="q_sigma"):
         trace: Replacing traces need binary features.
         continuation: The trace decays by γλ times ω(a′), min(1, ρ) as in Retrace, ρ, or 1.
         choose_action: "after" draws the next action from the updated weights. It needs σ = 0 and
-            λ = 0.
+            λ = 0. None is "after" wherever that is valid.
     """
 
     lambda_: Probability = 0.0
     trace: TraceKind = "accumulating"
     continuation: targets.Continuation = "omega"
-    choose_action: ActionTiming = "before"
+    choose_action: ActionTiming | None = "before"
     has_trace: bool = derived(False)
 
-    adds_only_features: ClassVar[bool] = True
+    adds_only_features = has_only_weights = reads_only_roles = True
 
     def init(self, task: RunContext, step: Step) -> QSigmaState:
         w = self.create_parameters(task, step.noise)
@@ -56,15 +56,18 @@ class QSigma(SigmaLearner, name="q_sigma"):
         return QSigmaState(q, Visit.blank(task, step), jnp.float32(0), schedule)
 
     def step(
-        self, state: QSigmaState, task: RunContext, step: Step
+        self, state: QSigmaState, task: RunContext, step: Step, pi: PerAction | None = None
     ) -> tuple[QSigmaState, Decision]:
-        """Learn from the transition (s, a, r, s′), and choose a′. `step` is the arrival in s′."""
+        """Learn from the transition (s, a, r, s′), and choose a′. An actor gives its own `pi`."""
         q, (x, action), decay, schedule = state  # x holds the features of s
         next_x = task.encode(step.observation)
         next_values = q.predict(task.basis, next_x)  # Q(s′, ·)
 
         # The probabilities of `target` and `behavior` at s′, and the schedule's σ there
-        pi, mu = self.compute_policies(next_values, step)
+        if pi is None:
+            pi, mu = self.compute_policies(next_values, step)
+        else:
+            mu = self.compute_behavior(next_values, step, pi)
         schedule, sigma = self.compute_sigma(schedule, task, step, next_values)
 
         # Draw a′ and b, and weight the next actions: ω(x) = σ·ρ·[x = b] + (1 − σ)·p(x)
@@ -80,7 +83,7 @@ class QSigma(SigmaLearner, name="q_sigma"):
         update = TDUpdate(
             x, action, delta, alpha, applies=step.moved, decay=decay, trace=self.trace
         )
-        q = q.update(task.basis, update)
+        info, q = self.measure_loss(task, q, update), q.update(task.basis, update)
 
         # c ← γ·λ·ω(a′), for the next transition
         continuation = targets.compute_continuation(self.continuation, backup)
@@ -92,7 +95,7 @@ class QSigma(SigmaLearner, name="q_sigma"):
             acting = targets.select_policy(self.roles.acts, pi, mu)
             next_action, probability = step.sample_action(acting)
         schedule = self.sigma.record_error(schedule, step, delta)
-        decision = Decision(next_action, delta, sigma, backup.sampled, probability)
+        decision = Decision(next_action, delta, sigma, backup.sampled, probability, info)
         return QSigmaState(q, Visit(next_x, next_action), decay, schedule), decision
 
     def function(self, state: QSigmaState, task: RunContext) -> Parameters:
@@ -114,8 +117,7 @@ class QSigma(SigmaLearner, name="q_sigma"):
 
     def validate(self) -> None:
         super().validate()
-        is_expected_sarsa = is_constant(self.sigma, 0) and not needs_trace(self.lambda_)
-        if self.choose_action == "after" and not is_expected_sarsa:
+        if self.choose_action == "after" and not self._is_expected_sarsa():
             raise InputError('choose_action = "after" needs sigma = 0 and lambda = 0')
         if self.trace == "replacing" and self.network is not None:
             raise InputError("replacing traces need a linear function, and take no network")
@@ -124,4 +126,9 @@ class QSigma(SigmaLearner, name="q_sigma"):
         if self.trace == "replacing" and not setup.features.is_binary:
             name = setup.features.name
             raise InputError(f"replacing traces need binary features, which {name} are not")
-        return super().bind(setup).to_runtime(has_trace=needs_trace(self.lambda_))
+        timing = self.choose_action or ("after" if self._is_expected_sarsa() else "before")
+        learner = super().bind(setup)
+        return learner.to_runtime(has_trace=needs_trace(self.lambda_), choose_action=timing)
+
+    def _is_expected_sarsa(self) -> bool:
+        return is_constant(self.sigma, 0) and not needs_trace(self.lambda_)

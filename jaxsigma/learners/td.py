@@ -1,6 +1,6 @@
 """Semi-gradient and emphatic TD(λ)."""
 
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import jax.numpy as jnp
 
@@ -10,7 +10,7 @@ from jaxsigma.learners.base import Setup, needs_trace
 from jaxsigma.learners.prediction import Prediction, WeightedVisit
 from jaxsigma.learners.semi_gradient import SemiGradient
 from jaxsigma.step import Decision, RunContext, Step
-from jaxsigma.types import Probability, Scalar
+from jaxsigma.types import Number, Probability, Scalar
 from jaxsigma.value_functions.base import Parameters, TDUpdate, ValueFunction
 
 
@@ -22,7 +22,7 @@ class TDState(NamedTuple):
     follow_on: Scalar
 
 
-class TD(Prediction, SemiGradient, name="td"):
+class TD(Prediction[TDState], SemiGradient[TDState], name="td"):
     """Semi-gradient TD(λ), importance-sampled if the policies differ (sections 12.2 and 12.9).
 
     δ = r + γ·V(s′) − V(s);  z ← ρ·(γλz + ∇V(s));  w ← w + α·δ·z
@@ -31,7 +31,8 @@ class TD(Prediction, SemiGradient, name="td"):
     lambda_: Probability = 0.0
     has_trace: bool = derived(False)
 
-    adds_only_features: ClassVar[bool] = True
+    adds_only_features = follows_policy = has_only_weights = True
+    list_unused_settings = SemiGradient.list_unused_settings
 
     def init(self, task: RunContext, step: Step) -> TDState:
         w = self.create_parameters(task, step.noise)
@@ -46,12 +47,13 @@ class TD(Prediction, SemiGradient, name="td"):
         target = targets.compute_td_target(step.reward, step.discount, next_value)
         delta = step.error(target, v.predict_one(task.basis, x))
         alpha, weight = self.step_size(step), rho * self.compute_emphasis(follow_on)
-        v = v.update(task.basis, TDUpdate(x, 0, delta, alpha, step.moved, rho * decay, weight))
+        update = TDUpdate(x, 0, delta, alpha, step.moved, rho * decay, weight)
+        info, v = self.measure_loss(task, v, update), v.update(task.basis, update)
         gamma = targets.compute_trace_decay(step.first, task.gamma)
         state = TDState(v, visit, gamma * self.lambda_, gamma * rho * follow_on + 1)
-        return state, Decision(visit.action, delta)
+        return state, Decision(visit.action, delta, info=info)
 
-    def compute_emphasis(self, follow_on: Scalar) -> Any:
+    def compute_emphasis(self, follow_on: Scalar) -> Number:
         return 1.0
 
     def function(self, state: TDState, task: RunContext) -> Parameters:
@@ -70,5 +72,8 @@ class EmphaticTD(TD, name="emphatic_td"):
     F ← γ·ρ_previous·F + 1;  z ← ρ·(γλz + (λ + (1 − λ)·F)·∇V(s))
     """
 
-    def compute_emphasis(self, follow_on: Scalar) -> Any:
+    adds_only_features = follows_policy = True
+    list_unused_settings = TD.list_unused_settings
+
+    def compute_emphasis(self, follow_on: Scalar) -> Number:
         return self.lambda_ + (1 - self.lambda_) * follow_on

@@ -1,7 +1,7 @@
 """True online TD(λ) and Sarsa(λ), which equal the online λ-return algorithm exactly."""
 
 import abc
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 import jax.numpy as jnp
 
@@ -24,7 +24,7 @@ class TrueOnlineState(NamedTuple):
     old_value: Scalar
 
 
-class TrueOnline(Incremental):
+class TrueOnline(Incremental[TrueOnlineState]):
     """The dutch-trace update (van Seijen et al. 2016), with ρ as in van Hasselt et al. 2014.
 
     z ← ρ·(γλz + (1 − αρ·γλ·zᵀx)·x)
@@ -33,7 +33,7 @@ class TrueOnline(Incremental):
 
     lambda_: Probability = 0.0
 
-    adds_only_features: ClassVar[bool] = True
+    has_only_weights = True
     linearity_reason: ClassVar[str | None] = "the dutch trace is derived for linear functions"
 
     def init(self, task: RunContext, step: Step) -> TrueOnlineState:
@@ -46,7 +46,7 @@ class TrueOnline(Incremental):
     ) -> tuple[TrueOnlineState, Decision]:
         q, (x, action, rho), decay, old_value = state
         basis, alpha = task.basis, self.step_size(step) * step.moved
-        output: Any = 0 if self.predicts else action
+        output = 0 if self.predicts else action
         visit, next_value, probability = self.sample_next(q, task, step)
         value = q.predict_one(basis, x, output)
         target = targets.compute_td_target(step.reward, step.discount, next_value)
@@ -72,8 +72,11 @@ class TrueOnline(Incremental):
         return state.q.e
 
 
-class TrueOnlineTD(Prediction, TrueOnline, name="true_online_td"):
+class TrueOnlineTD(Prediction[TrueOnlineState], TrueOnline, name="true_online_td"):
     """True online TD(λ) (section 12.5)."""
+
+    adds_only_features = True
+    list_unused_settings = TrueOnline.list_unused_settings
 
     def sample_next(
         self, q: TracedFunction, task: RunContext, step: Step
@@ -86,6 +89,9 @@ class TrueOnlineSarsa(TrueOnline, name="true_online_sarsa"):
     """True online Sarsa(λ) (section 12.7). `behavior` is the policy that acts."""
 
     behavior: Policy = EpsilonGreedy()
+
+    adds_only_features = True
+    list_unused_settings = TrueOnline.list_unused_settings
 
     def sample_next(
         self, q: TracedFunction, task: RunContext, step: Step

@@ -1,31 +1,36 @@
 """What n-step methods share: the window of updates whose returns are incomplete."""
 
 import abc
-from typing import Annotated, Any, ClassVar, NamedTuple, Self
+from typing import Annotated, Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
 from annotated_types import Interval
 from jax import Array
-from jaxtyping import Float, Int, Shaped
+from jaxtyping import Float, Int
 
 from jaxsigma.components.fields import derived
-from jaxsigma.learners.base import Setup
+from jaxsigma.learners.base import FirstUpdate, Setup
 from jaxsigma.learners.semi_gradient import SemiGradient
+from jaxsigma.numerics import create_rows, select_rows
 from jaxsigma.schedules import ScheduleState
 from jaxsigma.step import Decision, RunContext, Step
 from jaxsigma.targets import ReturnTerm
-from jaxsigma.types import Flag, Index, Observation, Scalar, Size
+from jaxsigma.types import Flag, Index, Number, Observation, Scalar, Size
 from jaxsigma.value_functions.base import Parameters, TDUpdate, ValueFunction
 
 #: A window has one of these sizes, so that most changes of n reuse the compiled program.
 CAPACITIES = (4, 8, 64, 256, 1024)
 
 
+#: A new update's initial importance ratio, and the factor on the older ones'; None if on-policy.
+type Ratios = tuple[Number, Number] | None
+
+
 class Window(NamedTuple):
     """A ring buffer of the last n state-action pairs, each with its return so far."""
 
-    observation: Shaped[Array, " capacity *observed"]
+    observation: Observation
     action: Int[Array, " capacity"]
     returns: Float[Array, " capacity"]
     #: The weight that the next TD error has in each return.
@@ -38,7 +43,7 @@ class Window(NamedTuple):
 class NStepState(NamedTuple):
     q: ValueFunction
     window: Window
-    #: The previous arrival: its observation, its action, and its term of the return.
+    #: The previous time step: its observation, its action, and its term of the return.
     observation: Observation
     action: Index
     term: ReturnTerm
@@ -46,7 +51,7 @@ class NStepState(NamedTuple):
     schedule: ScheduleState | None
 
 
-class NStep(SemiGradient):
+class NStep(SemiGradient[NStepState]):
     """w ← w + α·ratio·(G − Q(Sₜ, Aₜ))·∇Q, made n steps later with the weights of that time.
 
     An episode's last n − 1 updates are made, one by one, before the next episode starts.
@@ -55,7 +60,7 @@ class NStep(SemiGradient):
     n: Annotated[int, Interval(ge=1, le=CAPACITIES[-1])] = 4
     capacity: Size = derived(CAPACITIES[-1])
 
-    adds_only_features: ClassVar[bool] = True
+    has_only_weights = True
 
     @abc.abstractmethod
     def compute_term(
@@ -63,13 +68,13 @@ class NStep(SemiGradient):
     ) -> tuple[ReturnTerm, Decision, ScheduleState | None]:
         """Draw the next action, and return this transition's term of every incomplete return."""
 
-    def get_ratios(self, previous: ReturnTerm, current: ReturnTerm) -> tuple[Any, Any] | None:
-        """Off-policy, return a new update's initial ratio, and the factor on the older ones'."""
+    def get_ratios(self, previous: ReturnTerm, current: ReturnTerm) -> Ratios:
+        """Return the importance ratios of this transition."""
         return None
 
     def init(self, task: RunContext, step: Step) -> NStepState:
         zero, one, ones = jnp.int32(0), jnp.float32(1), jnp.ones(self.capacity)
-        observations = jnp.broadcast_to(step.observation, (self.capacity, *step.observation.shape))
+        observations = create_rows(step.observation, self.capacity)
         term, actions = ReturnTerm(one, one, one, one), jnp.zeros(self.capacity, jnp.int32)
         ratio = ones if self.get_ratios(term, term) else None
         window = Window(observations, actions, ones, ones, ratio, zero, zero)
@@ -85,15 +90,16 @@ class NStep(SemiGradient):
         is_done = step.last | (state.is_episode_done & ~step.first)
         is_due = window.added_count - window.removed_count >= jnp.where(is_done, 1, self.n)
         oldest = window.removed_count & (self.capacity - 1)
-        x = task.encode(window.observation[oldest])
+        x = task.encode(select_rows(window.observation, oldest))
         output = 0 if self.predicts else window.action[oldest]
         ratio = 1.0 if window.ratio is None else window.ratio[oldest]
         error = window.returns[oldest] - state.q.predict_one(task.basis, x, output)
         error, alpha = jnp.where(is_due, error, 0), self.step_size(step)
-        q = state.q.update(task.basis, TDUpdate(x, output, error, alpha, is_due, weight=ratio))
+        update = TDUpdate(x, output, error, alpha, is_due, weight=ratio)
+        info, q = self.measure_loss(task, state.q, update), state.q.update(task.basis, update)
         window = window._replace(removed_count=window.removed_count + is_due)
         state = NStepState(q, window, step.observation, decision.action, term, is_done, schedule)
-        return state, decision._replace(td_error=delta)
+        return state, decision._replace(td_error=delta, info=info)
 
     def _extend_window(
         self, state: NStepState, step: Step, term: ReturnTerm, delta: Scalar
@@ -114,6 +120,9 @@ class NStep(SemiGradient):
 
     def busy(self, state: NStepState) -> Flag:
         return state.is_episode_done & (state.window.added_count > state.window.removed_count)
+
+    def get_first_update(self) -> FirstUpdate:
+        return FirstUpdate("lower n", step=self.n, episode=1)
 
     def function(self, state: NStepState, task: RunContext) -> Parameters:
         return state.q.w

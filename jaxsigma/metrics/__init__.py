@@ -4,9 +4,11 @@ from jaxsigma.metrics.base import Metric, MetricContext
 from jaxsigma.metrics.errors import BellmanError, Error, GreedyReturn, ProjectedBellmanError
 from jaxsigma.metrics.evaluation import EvaluationReturn
 from jaxsigma.metrics.observed import (
+    DiscountedReturn,
     EpisodeLength,
     EpisodeReturn,
     FirstAction,
+    Info,
     Reward,
     SigmaByState,
     SigmaUsed,
@@ -18,12 +20,14 @@ from jaxsigma.metrics.observed import (
 
 __all__ = [
     "BellmanError",
+    "DiscountedReturn",
     "EpisodeLength",
     "EpisodeReturn",
     "Error",
     "EvaluationReturn",
     "FirstAction",
     "GreedyReturn",
+    "Info",
     "Metric",
     "MetricContext",
     "ProjectedBellmanError",

@@ -1,18 +1,18 @@
 """What a metric provides, and what it may look at."""
 
 import abc
-from typing import Any, ClassVar, Literal, NamedTuple
+from typing import ClassVar, Literal, NamedTuple
 
 from jax import Array
-from jaxtyping import Float
+from jaxtyping import ArrayLike, Float
 
 from jaxsigma.components.base import Component
 from jaxsigma.features.base import Features
 from jaxsigma.learners.base import Learner, Setup
-from jaxsigma.metrics.returns import Episode
 from jaxsigma.random import Noise
 from jaxsigma.step import Decision, RunContext, Step
-from jaxsigma.types import Tree
+from jaxsigma.stepper import Episode
+from jaxsigma.types import Index, Tree
 
 #: When a metric is measured: after every step; at every episode's end; at whichever of the two the
 #: budget counts; at every point of a curve; after every step, with no curve; or once, at the end.
@@ -21,16 +21,18 @@ Weighting = Literal["behavior", "uniform"]
 
 
 class MetricContext(NamedTuple):
-    """A run, just after an update. A metric receives this as `now`.
+    """A run, just after an update.
 
     Attributes:
         task: What is fixed during the run.
         learner: The learner's settings.
         state: The learner's state.
-        step: The arrival that it learned from.
+        step: The time step that it learned from.
         decision: What it returned.
         episode: The episode so far.
-        prepared: What the metric's own `prepare` returned.
+        env_state: The environment's state that the step reached, before any reset.
+        action: The action that led to that state.
+        prepared: What the metric's own `prepare` returned, or after that its `accumulate`.
     """
 
     task: RunContext
@@ -39,6 +41,8 @@ class MetricContext(NamedTuple):
     step: Step
     decision: Decision
     episode: Episode
+    env_state: Tree
+    action: Index
     prepared: Tree = None
 
     def values(self) -> Float[Array, "states outputs"]:
@@ -55,6 +59,20 @@ class Metric(Component):
     #: The direction of its scores. `Results.best` refuses a score whose direction is None.
     higher_is_better: ClassVar[bool | None] = None
     needs_weights: ClassVar[bool] = False
+    #: Whether a measurement of NaN after a step is left out of the mean.
+    skips_nan: ClassVar[bool] = False
+
+    @classmethod
+    def convert_shorthand(cls, value: object) -> object:
+        """The text "info.NAME" stands for one of a learner's own scalars."""
+        if isinstance(value, str) and value.strip().lower().startswith("info."):
+            return {"name": "info", "key": value.strip()[len("info.") :]}
+        return value
+
+    @property
+    def output_name(self) -> str:
+        """The name of its curve, and of its scores after `mean_` and `final_`."""
+        return self.name
 
     def bind(self, setup: Setup, learner: Learner, weighting: Weighting) -> Metric | None:
         """Return the runtime form of this metric, or None if it does not apply to `learner`."""
@@ -64,8 +82,12 @@ class Metric(Component):
         """Return anything that is computed once for each run."""
         return None
 
+    def accumulate(self, context: MetricContext) -> Tree:
+        """Return `context.prepared` after an iteration, for a metric that keeps state."""
+        return context.prepared
+
     @abc.abstractmethod
-    def measure(self, now: MetricContext) -> Any:
+    def measure(self, context: MetricContext) -> ArrayLike | None:
         """Return the current value, or None if this learner has no such quantity."""
 
     def summarize(self, mean: Array) -> Array:

@@ -2,6 +2,7 @@
 
 from typing import Any, ClassVar
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
@@ -23,19 +24,25 @@ from jaxsigma.types import Numbers, Scalar, Size
 
 MAX_DENSE_STATES = 2000
 
+type EncodedPolicy = tuple[tuple[int, ...], bytes]
 
-def _encode_policy(policy: Any) -> tuple[Any, ...] | None:
+
+def _encode_policy(policy: Any) -> EncodedPolicy | None:
     """A fixed policy in a form that can key a cache."""
     return None if policy is None else (policy.table.shape, policy.table.tobytes())
 
 
-def _decode_policy(env: TabularMDP, policy: tuple[Any, ...]) -> np.ndarray:
+def _decode_policy(env: TabularMDP, policy: EncodedPolicy) -> np.ndarray:
     return exact.policy_table(env, np.frombuffer(policy[1]).reshape(policy[0]))
 
 
 @cache_by_identity
 def _compute_true_values(
-    env: TabularMDP, gamma: float, outputs: int, target: Any, behavior: Any
+    env: TabularMDP,
+    gamma: float,
+    outputs: int,
+    target: EncodedPolicy | None,
+    behavior: EncodedPolicy | None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The true values and their weights in the error, as [states, outputs]."""
     if behavior is None:
@@ -84,11 +91,16 @@ class Error(Metric, name="error"):
                 f"on a continuous task, recording {self.name} needs a target and a behavior policy,"
                 ' and error_weighting = "behavior"'
             )
+        if setup.env.has_persistent_state:
+            raise InputError(
+                f"recording {self.name} needs fixed true values, but {setup.env.name} defines"
+                " reset_episode, so it can differ between runs and episodes"
+            )
         limit = setup.max_episode_length
         return create_sampled_error(setup.env.bind(), target, behavior, float(setup.gamma), limit)
 
-    def measure(self, now: MetricContext) -> Scalar:
-        return jnp.sqrt(jnp.sum(self.weight * (now.values() - self.true_values) ** 2))
+    def measure(self, context: MetricContext) -> Scalar:
+        return jnp.sqrt(jnp.sum(self.weight * (context.values() - self.true_values) ** 2))
 
 
 class BellmanError(Error, name="bellman_error"):
@@ -111,14 +123,14 @@ class BellmanError(Error, name="bellman_error"):
             probability=_decode_policy(env, target)[..., None] * env.probability
         )
 
-    def compute_weighted_errors(self, now: MetricContext) -> Float[Array, " states"]:
-        env, values = get_tables(now.task.env, self.name), now.values()[:, 0]
-        next_values = jnp.where(env.terminal, 0, now.task.gamma * values[env.successor])
+    def compute_weighted_errors(self, context: MetricContext) -> Float[Array, " states"]:
+        env, values = get_tables(context.task.env, self.name), context.values()[:, 0]
+        next_values = jnp.where(env.terminal, 0, context.task.gamma * values[env.successor])
         errors = jnp.sum(self.probability * (env.reward + next_values), (1, 2)) - values
         return jnp.sqrt(self.weight[:, 0]) * errors
 
-    def measure(self, now: MetricContext) -> Scalar:
-        return jnp.sqrt(jnp.sum(self.compute_weighted_errors(now) ** 2))
+    def measure(self, context: MetricContext) -> Scalar:
+        return jnp.sqrt(jnp.sum(self.compute_weighted_errors(context) ** 2))
 
 
 class ProjectedBellmanError(BellmanError, name="projected_bellman_error"):
@@ -131,12 +143,14 @@ class ProjectedBellmanError(BellmanError, name="projected_bellman_error"):
         weighted = jnp.sqrt(self.weight) * features.matrix(get_tables(task.env, self.name), noise)
         return orthonormalize_rows(weighted.T, jnp.zeros(weighted.shape[1]))[0]
 
-    def measure(self, now: MetricContext) -> Scalar:
-        return jnp.sqrt(jnp.sum(jnp.sum(now.prepared * self.compute_weighted_errors(now), 1) ** 2))
+    def measure(self, context: MetricContext) -> Scalar:
+        return jnp.sqrt(
+            jnp.sum(jnp.sum(context.prepared * self.compute_weighted_errors(context), 1) ** 2)
+        )
 
 
 class GreedyReturn(Metric, name="greedy_return"):
-    """The exact expected return, within the time limit, of acting greedily on the action values."""
+    """The exact expected return, within the time limit, of the greedy policy."""
 
     horizon: Size = derived(1)
 
@@ -148,14 +162,18 @@ class GreedyReturn(Metric, name="greedy_return"):
         if env.states > MAX_DENSE_STATES:
             raise InputError(f"recording {self.name} takes at most {MAX_DENSE_STATES:,} states")
         return (
-            self.to_runtime(horizon=setup.max_episode_length)
+            self.to_runtime(horizon=setup.evaluation_limit)
             if learner.count_outputs(env) > 1
             else None
         )
 
-    def measure(self, now: MetricContext) -> Scalar:
-        env = get_tables(now.task.env, self.name)
-        values = now.values()
+    def measure(self, context: MetricContext) -> Scalar:
+        env = get_tables(context.task.env, self.name)
+        values = jax.vmap(
+            lambda s: context.learner.get_preferences(
+                context.state, context.task, context.task.encode(s)
+            )
+        )(jnp.arange(env.states))
         values = values if env.available is None else jnp.where(env.available, values, -jnp.inf)
         is_best = find_best(values)
         probability = (is_best / is_best.sum(1, keepdims=True))[..., None] * env.probability
@@ -163,7 +181,7 @@ class GreedyReturn(Metric, name="greedy_return"):
         transitions = jnp.sum((probability * ~env.terminal)[..., None] * is_successor, (1, 2))
 
         # Doubling: the rewards and transitions of 1, 2, 4, … steps give those of any horizon.
-        def double(bit: Any, carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+        def double(bit: Array, carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
             total, rewards, transitions = carry
             longer = rewards + jnp.sum(transitions * total, 1)
             return (

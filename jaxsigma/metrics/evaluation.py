@@ -4,7 +4,6 @@ import functools
 from collections.abc import Callable
 from typing import ClassVar, NamedTuple
 
-import jax
 import jax.numpy as jnp
 from jax import lax
 
@@ -14,10 +13,9 @@ from jaxsigma.metrics.base import Metric, MetricContext, Timing, Weighting
 from jaxsigma.policies import compute_epsilon_greedy
 from jaxsigma.random import Noise
 from jaxsigma.step import Clock, RunContext, Step, create_idle_step
-from jaxsigma.types import Duration, Flag, Index, Observation, Scalar, Tree
+from jaxsigma.stepper import Stepper
+from jaxsigma.types import Duration, Flag, Index, Integer, Observation, Scalar, Tree
 
-#: The default limit on an evaluation episode, since a greedy policy may never end one.
-DEFAULT_EVALUATION_STEPS = 1000
 #: Folded into the noise, to separate these episodes from a learner's own uses of `fold_in`.
 EVALUATION_INDEX = 0x7E57_0000
 
@@ -26,7 +24,7 @@ type ActionSampler = Callable[[Step], tuple[Index, Scalar]]
 
 
 class Transition(NamedTuple):
-    """One step of a rollout. `probability` is that of `action`."""
+    """One step of an episode. `probability` is that of `action`."""
 
     observation: Observation
     action: Index
@@ -37,33 +35,28 @@ class Transition(NamedTuple):
     truncated: Flag
 
 
-class Rollout(NamedTuple):
-    """The state of one episode in which nothing is learned."""
+def start_evaluation(env: Environment, env_state: Tree, noise: Noise, episode: Index) -> Stepper:
+    """Start an episode after `env_state`, with numbers independent of all draws from `noise`."""
+    stepper = Stepper.create(env, noise.fold_in(EVALUATION_INDEX).fold_in(episode))
+    return stepper._replace(env_state=env_state).start_episode(env)
 
-    env_state: Tree
-    noise: Noise
-    length: Index
-    is_done: Flag
 
-    @classmethod
-    def start(cls, env: Environment, noise: Noise, episode: Index) -> Rollout:
-        """Start an episode whose random numbers are independent of all draws from `noise`."""
-        noise = noise.fold_in(EVALUATION_INDEX).fold_in(episode)
-        return cls(env.reset(noise), noise, jnp.int32(0), jnp.bool_(False))
-
-    def advance(
-        self, env: Environment, sample_action: ActionSampler, clock: Clock, max_steps: Index
-    ) -> tuple[Rollout, Transition]:
-        """Take one step. Once `is_done` is true it stays true, and transitions are invalid."""
-        noise, observation = self.noise.advance(), env.observe(self.env_state)
-        action, probability = sample_action(create_idle_step(env, observation, noise, clock))
-        outcome = env.step(self.env_state, action, noise)
-        env_state = jax.tree.map(jnp.full_like, self.env_state, outcome.state)
-        length, terminal = self.length + 1, jnp.asarray(outcome.terminal, bool)
-        truncated = ~terminal & (length >= max_steps)
-        arrival = jnp.float32(outcome.reward), env.observe(env_state), terminal, truncated
-        rollout = Rollout(env_state, noise, length, self.is_done | terminal | truncated)
-        return rollout, Transition(observation, action, probability, *arrival)
+def follow_policy(
+    env: Environment, sample_action: ActionSampler, clock: Clock, limit: Integer, stepper: Stepper
+) -> tuple[Stepper, Transition]:
+    """Take one step. Once the episode is done, the transition is invalid."""
+    step = create_idle_step(env, env.observe(stepper.env_state), stepper.noise.advance(), clock)
+    action, probability = sample_action(step)
+    stepper, time_step = stepper.advance(env, action, limit)
+    return stepper, Transition(
+        observation=step.observation,
+        action=action,
+        probability=probability,
+        reward=time_step.reward,
+        next_observation=env.observe(stepper.env_state),
+        terminal=time_step.terminal,
+        truncated=time_step.truncated,
+    )
 
 
 def has_greedy_policy(learner: Learner, env: Environment) -> bool:
@@ -88,7 +81,7 @@ class EvaluationReturn(Metric, name="evaluation_return"):
     Attributes:
         episodes: The number of episodes at each point.
         max_steps: The limit on an episode's length. The default is the experiment's time limit, or
-            1,000 if that is larger.
+            10,000 if it has none.
     """
 
     episodes: Duration = 5
@@ -100,19 +93,20 @@ class EvaluationReturn(Metric, name="evaluation_return"):
     def bind(self, setup: Setup, learner: Learner, weighting: Weighting) -> Metric | None:
         if not has_greedy_policy(learner, setup.env.bind()):
             return None
-        default = min(setup.max_episode_length, DEFAULT_EVALUATION_STEPS)
-        return self.to_runtime(max_steps=self.max_steps or default)
+        return self.to_runtime(max_steps=self.max_steps or setup.evaluation_limit)
 
-    def measure(self, now: MetricContext) -> Scalar:
-        env, max_steps = now.task.env, jnp.int32(self.max_steps)
-        sample_action = functools.partial(sample_greedy_action, now.learner, now.state, now.task)
+    def measure(self, context: MetricContext) -> Scalar:
+        task, step, limit = context.task, context.step, jnp.int32(self.max_steps)
+        sample_action = functools.partial(
+            sample_greedy_action, context.learner, context.state, task
+        )
 
-        def add_reward(carry: tuple[Rollout, Scalar]) -> tuple[Rollout, Scalar]:
-            rollout, transition = carry[0].advance(env, sample_action, now.step.clock, max_steps)
-            return rollout, carry[1] + transition.reward
+        def take_step(stepper: Stepper) -> Stepper:
+            return follow_policy(task.env, sample_action, step.clock, limit, stepper)[0]
 
         def add_return(episode: Index, total: Scalar) -> Scalar:
-            start = Rollout.start(env, now.step.noise, episode), jnp.float32(0)
-            return total + lax.while_loop(lambda carry: ~carry[0].is_done, add_reward, start)[1]
+            start = start_evaluation(task.env, context.env_state, step.noise, episode)
+            end = lax.while_loop(lambda stepper: ~stepper.is_episode_done, take_step, start)
+            return total + end.episode.rewards.value
 
         return lax.fori_loop(0, self.episodes, add_return, jnp.float32(0)) / self.episodes

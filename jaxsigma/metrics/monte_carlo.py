@@ -2,6 +2,7 @@
 
 import functools
 import math
+import operator
 from typing import Any, ClassVar, NamedTuple
 
 import jax
@@ -16,11 +17,13 @@ from jaxsigma.components.runtime import convert_leaves
 from jaxsigma.envs import Environment
 from jaxsigma.errors import InputError
 from jaxsigma.metrics.base import Metric, MetricContext, Timing
-from jaxsigma.numerics import select
+from jaxsigma.metrics.evaluation import Transition, follow_policy
+from jaxsigma.numerics import select_rows
 from jaxsigma.policies import Policy
 from jaxsigma.random import Noise
 from jaxsigma.step import Clock, Step, create_idle_step
-from jaxsigma.types import Numbers, PerAction, Scalar, Tree
+from jaxsigma.stepper import Stepper
+from jaxsigma.types import MAX_STEPS, Integer, Numbers, PerAction, Scalar, Tree
 
 STATE_COUNT, ROLLOUT_COUNT = 256, 256
 #: Each state is taken at a uniformly random time in a run of the behavior of this many steps.
@@ -42,17 +45,16 @@ class SampledError(Metric):
     higher_is_better: ClassVar[bool | None] = False
     is_runtime_only: ClassVar[bool] = True
 
-    def measure(self, now: MetricContext) -> Scalar:
-        w = now.learner.function(now.state, now.task)
-        predictions = jax.vmap(lambda s: now.task.basis.read_one(w, now.task.encode(s)))
+    def measure(self, context: MetricContext) -> Scalar:
+        w = context.learner.function(context.state, context.task)
+        predictions = jax.vmap(lambda s: context.task.basis.read_one(w, context.task.encode(s)))
         return jnp.sqrt(jnp.mean((predictions(self.observations) - self.values) ** 2))
 
 
 class Rollout(NamedTuple):
-    state: Tree
-    noise: Noise
+    stepper: Stepper
     total: Scalar
-    #: The weight of the next reward, which is 0 once the episode has ended.
+    #: The weight of the next reward, which is 0 once the episode has terminated.
     discount: Scalar
 
 
@@ -69,10 +71,10 @@ def create_sampled_error(
 
 
 def _fingerprint_step(structure: Any, leaves: list[Any]) -> str:
-    def take_steps(leaves: list[Array]) -> Any:
+    def take_steps(leaves: list[Array]) -> Tree:
         env, *policies = jax.tree.unflatten(structure, leaves)
-        state = env.reset(Noise.of(0))
-        return [_take_step(env, policy, state, Noise.of(0)) for policy in policies]
+        stepper = Stepper.create(env, Noise.of(0))
+        return [_take_step(env, policy, 1, stepper) for policy in policies]
 
     return hash_contents([trace_function(take_steps, leaves)[0]])
 
@@ -80,19 +82,19 @@ def _fingerprint_step(structure: Any, leaves: list[Any]) -> str:
 @functools.lru_cache(maxsize=16)
 def _estimate_values(
     structure: Any, arrays: tuple[Any, ...], gamma: float, max_episode_length: int, _code: str
-) -> tuple[Float[np.ndarray, "states dimensions"], Float[np.ndarray, " states"]]:
-    def estimate(index: Array, leaves: list[Array]) -> Any:
+) -> tuple[Tree, Float[np.ndarray, " states"]]:
+    def estimate(index: Array, leaves: list[Array]) -> Tree:
         env, target, behavior = jax.tree.unflatten(structure, leaves)
         noise = Noise.of(SEED, index)
-        state = _sample_state(env, behavior, max_episode_length, noise)
-        roll_out = functools.partial(_roll_out, env, target, gamma, state)
+        stepper = _sample_state(env, behavior, max_episode_length, noise)
+        roll_out = functools.partial(_roll_out, env, target, gamma, stepper.clear_episode(True))
         # If one rollout from each state shows that episodes are too long, the rest are skipped.
         is_too_long = roll_out(noise, MAX_ROLLOUT_STEPS).discount >= MIN_DISCOUNT
         max_steps = jnp.where(lax.pmax(is_too_long, "states"), 0, MAX_ROLLOUT_STEPS)
         rollouts = jax.vmap(lambda k: roll_out(noise.fold_in(k), max_steps))(
             jnp.arange(ROLLOUT_COUNT)
         )
-        step = _create_step(env, state, noise)
+        step = create_idle_step(env, env.observe(stepper.env_state), noise, _get_start_clock())
         pi, mu = (_get_probabilities(env, policy, step) for policy in (target, behavior))
         return (
             step.observation,
@@ -112,7 +114,8 @@ def _estimate_values(
     )
     for state, action in np.argwhere(is_uncovered)[:1]:
         raise InputError(
-            f"behavior never takes action {action} at observation {observations[state].tolist()},"
+            f"behavior never takes action {action} at observation"
+            f" {jax.tree.map(operator.methodcaller('tolist'), select_rows(observations, state))},"
             " but target can, so its values cannot be learned: give it a probability above 0"
         )
     if discounts.max() >= MIN_DISCOUNT:
@@ -124,47 +127,42 @@ def _estimate_values(
     return observations, values
 
 
-def _create_step(env: Environment, state: Tree, noise: Noise) -> Step:
-    return create_idle_step(env, env.observe(state), noise, Clock(jnp.int32(0), jnp.int32(0)))
+def _get_start_clock() -> Clock:
+    return Clock(jnp.int32(0), jnp.int32(0))
 
 
 def _get_probabilities(env: Environment, policy: Policy, step: Step) -> PerAction:
     return policy.probabilities(jnp.zeros(env.actions), step)
 
 
-def _take_step(env: Environment, policy: Policy, state: Tree, noise: Noise) -> Any:
-    step = _create_step(env, state, noise)
-    outcome = env.step(state, step.choose(_get_probabilities(env, policy, step)), noise)
-    return outcome._replace(state=jax.tree.map(jnp.full_like, state, outcome.state))
+def _take_step(
+    env: Environment, policy: Policy, time_limit: Integer, stepper: Stepper
+) -> tuple[Stepper, Transition]:
+    def sample_action(step: Step) -> tuple[Array, Scalar]:
+        return step.sample_action(_get_probabilities(env, policy, step))
+
+    return follow_policy(env, sample_action, _get_start_clock(), time_limit, stepper)
 
 
-def _sample_state(env: Environment, policy: Policy, max_episode_length: int, noise: Noise) -> Tree:
-    def advance(_: Array, carry: tuple[Tree, Array, Noise]) -> tuple[Tree, Array, Noise]:
-        state, length, noise = carry
-        outcome, noise = _take_step(env, policy, state, noise.advance()), noise.advance()
-        has_ended = outcome.terminal | (length + 1 >= max_episode_length)
-        restarted = env.reset(noise), jnp.int32(0)
-        state, length = select(has_ended, restarted, (outcome.state, length + 1))
-        return state, length, noise
+def _sample_state(env: Environment, policy: Policy, time_limit: int, noise: Noise) -> Stepper:
+    def advance(_: Array, stepper: Stepper) -> Stepper:
+        stepper = _take_step(env, policy, time_limit, stepper)[0]
+        return stepper.start_episode(env, stepper.is_episode_done)
 
     count = (noise.uniform("time") * SAMPLING_STEPS).astype(jnp.int32)
-    return lax.fori_loop(0, count, advance, (env.reset(noise), jnp.int32(0), noise))[0]
+    return lax.fori_loop(0, count, advance, Stepper.create(env, noise).start_episode(env))
 
 
 def _roll_out(
-    env: Environment, policy: Policy, gamma: float, state: Tree, noise: Noise, max_steps: Any
+    env: Environment, policy: Policy, gamma: float, start: Stepper, noise: Noise, max_steps: Integer
 ) -> Rollout:
-    last_time = noise.time + jnp.uint32(max_steps)
-
     def advance(rollout: Rollout) -> Rollout:
-        noise = rollout.noise.advance()
-        state, reward, terminal = _take_step(env, policy, rollout.state, noise)
-        discount = jnp.where(terminal, 0, gamma * rollout.discount)
-        return Rollout(state, noise, rollout.total + rollout.discount * reward, discount)
+        stepper, transition = _take_step(env, policy, MAX_STEPS, rollout.stepper)
+        discount = jnp.where(transition.terminal, 0, gamma * rollout.discount)
+        return Rollout(stepper, rollout.total + rollout.discount * transition.reward, discount)
 
     def is_running(rollout: Rollout) -> Array:
-        return (rollout.discount >= MIN_DISCOUNT) & (rollout.noise.time < last_time)
+        return (rollout.discount >= MIN_DISCOUNT) & (rollout.stepper.episode.length < max_steps)
 
-    return lax.while_loop(
-        is_running, advance, Rollout(state, noise, jnp.float32(0), jnp.float32(1))
-    )
+    first = Rollout(start._replace(noise=noise), jnp.float32(0), jnp.float32(1))
+    return lax.while_loop(is_running, advance, first)

@@ -6,10 +6,14 @@ import jax.numpy as jnp
 from jax import Array
 from jaxtyping import Float
 
-from jaxsigma.envs import get_tables
+from jaxsigma.envs import get_state_count
+from jaxsigma.errors import InputError
+from jaxsigma.features import Features
 from jaxsigma.learners.base import Learner, Setup
 from jaxsigma.metrics.base import Metric, MetricContext, Timing, Weighting
 from jaxsigma.numerics import create_one_hot
+from jaxsigma.random import Noise
+from jaxsigma.step import RunContext
 from jaxsigma.types import Scalar, Whole
 
 
@@ -19,8 +23,8 @@ class EpisodeReturn(Metric, name="episode_return"):
     timing: ClassVar[Timing] = "episode"
     higher_is_better: ClassVar[bool | None] = True
 
-    def measure(self, now: MetricContext) -> Scalar:
-        return now.episode.rewards.value
+    def measure(self, context: MetricContext) -> Scalar:
+        return context.episode.rewards.value
 
 
 class EpisodeLength(EpisodeReturn, name="episode_length"):
@@ -28,24 +32,58 @@ class EpisodeLength(EpisodeReturn, name="episode_length"):
 
     higher_is_better: ClassVar[bool | None] = False
 
-    def measure(self, now: MetricContext) -> Scalar:
-        return jnp.float32(now.episode.length)
+    def measure(self, context: MetricContext) -> Scalar:
+        return jnp.float32(context.episode.length)
+
+
+class DiscountedReturn(EpisodeReturn, name="discounted_return"):
+    """The return of each episode, discounted by the experiment's γ."""
+
+    def prepare(self, task: RunContext, features: Features, noise: Noise) -> tuple[Scalar, Scalar]:
+        return jnp.float32(0), jnp.float32(1)
+
+    def accumulate(self, context: MetricContext) -> tuple[Scalar, Scalar]:
+        (total, weight), step = context.prepared, context.step
+        total, weight = total + weight * step.reward, weight * step.discount
+        return jnp.where(step.first, 0, total), jnp.where(step.first, 1, weight)
+
+    def measure(self, context: MetricContext) -> Scalar:
+        return context.prepared[0]
+
+
+class Info(Metric, name="info"):
+    """The scalar `key` of a learner's `Decision.info`. "info.KEY" in `record` stands for this."""
+
+    key: str
+
+    skips_nan: ClassVar[bool] = True
+
+    @property
+    def output_name(self) -> str:
+        return self.key
+
+    def validate(self) -> None:
+        if not self.key.isidentifier():
+            raise InputError(f"info.{self.key}: a name must be letters, digits and underscores")
+
+    def measure(self, context: MetricContext) -> Array | None:
+        return (context.decision.info or {}).get(self.key)
 
 
 class Reward(Metric, name="reward"):
-    """The reward per step. It is always recorded where episodes cannot end."""
+    """The reward per step. It is always recorded where episodes may never end."""
 
     higher_is_better: ClassVar[bool | None] = True
 
-    def measure(self, now: MetricContext) -> Scalar:
-        return now.step.reward
+    def measure(self, context: MetricContext) -> Scalar:
+        return context.step.reward
 
 
 class SigmaUsed(Metric, name="sigma_used"):
     """The mean σ."""
 
-    def measure(self, now: MetricContext) -> Scalar | None:
-        return now.decision.sigma
+    def measure(self, context: MetricContext) -> Scalar | None:
+        return context.decision.sigma
 
 
 class TDError(Metric, name="td_error"):
@@ -53,8 +91,8 @@ class TDError(Metric, name="td_error"):
 
     higher_is_better: ClassVar[bool | None] = False
 
-    def measure(self, now: MetricContext) -> Scalar | None:
-        return None if now.decision.td_error is None else jnp.abs(now.decision.td_error)
+    def measure(self, context: MetricContext) -> Scalar | None:
+        return None if context.decision.td_error is None else jnp.abs(context.decision.td_error)
 
 
 class Weights(Metric, name="weights"):
@@ -64,8 +102,8 @@ class Weights(Metric, name="weights"):
     axes: ClassVar[tuple[str, ...]] = ("output", "feature")
     needs_weights: ClassVar[bool] = True
 
-    def measure(self, now: MetricContext) -> Float[Array, "outputs features"]:
-        return now.learner.get_weights(now.state, now.task)
+    def measure(self, context: MetricContext) -> Float[Array, "outputs features"]:
+        return context.learner.get_weights(context.state, context.task)
 
 
 class WeightHistory(Weights, name="weight_history"):
@@ -75,10 +113,10 @@ class WeightHistory(Weights, name="weight_history"):
 
 
 class FiniteMetric(Metric):
-    """A metric that only a finite task has."""
+    """A metric that only a task with a `state_count` has."""
 
     def bind(self, setup: Setup, learner: Learner, weighting: Weighting) -> Metric | None:
-        get_tables(setup.env, f"recording {self.name}")
+        get_state_count(setup.env, f"recording {self.name}")
         return self
 
 
@@ -88,8 +126,8 @@ class Values(FiniteMetric, name="values"):
     timing: ClassVar[Timing] = "end"
     axes: ClassVar[tuple[str, ...]] = ("state", "output")
 
-    def measure(self, now: MetricContext) -> Float[Array, "states outputs"]:
-        return now.values()
+    def measure(self, context: MetricContext) -> Float[Array, "states outputs"]:
+        return context.values()
 
 
 class SigmaByState(FiniteMetric, name="sigma_by_state"):
@@ -98,11 +136,13 @@ class SigmaByState(FiniteMetric, name="sigma_by_state"):
     timing: ClassVar[Timing] = "run"
     axes: ClassVar[tuple[str, ...]] = ("state",)
 
-    def measure(self, now: MetricContext) -> Float[Array, "2 states"] | None:
-        if now.decision.sigma is None:
+    def measure(self, context: MetricContext) -> Float[Array, "2 states"] | None:
+        if context.decision.sigma is None:
             return None
-        here = create_one_hot(now.step.observation, get_tables(now.task.env, self.name).states)
-        return jnp.stack([now.decision.sigma * here, here])
+        here = create_one_hot(
+            context.step.observation, get_state_count(context.task.env, self.name)
+        )
+        return jnp.stack([context.decision.sigma * here, here])
 
     def summarize(self, mean: Float[Array, "2 states"]) -> Float[Array, " states"]:
         return mean[0] / mean[1]
@@ -115,5 +155,10 @@ class FirstAction(EpisodeReturn, name="first_action"):
 
     higher_is_better: ClassVar[bool | None] = None
 
-    def measure(self, now: MetricContext) -> Scalar:
-        return jnp.float32(now.episode.first_action == self.action)
+    def bind(self, setup: Setup, learner: Learner, weighting: Weighting) -> Metric | None:
+        if self.action >= (count := setup.env.bind().actions):
+            raise InputError(f"first_action: the actions are 0 to {count - 1}, not {self.action}")
+        return self
+
+    def measure(self, context: MetricContext) -> Scalar:
+        return jnp.float32(context.episode.first_action == self.action)

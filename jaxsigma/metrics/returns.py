@@ -1,35 +1,18 @@
-"""Return accounting: the current episode, and the sums behind a run's return and reward scores."""
+"""Return accounting: the sums behind a run's return and reward scores."""
 
 from typing import NamedTuple
 
 import jax.numpy as jnp
 
-from jaxsigma.numerics import CompensatedSum, select
+from jaxsigma.numerics import CompensatedSum
 from jaxsigma.step import Clock, Step
+from jaxsigma.stepper import Episode, Stepper
 from jaxsigma.types import Flag, Index, Unit
 
 
 def count_final(budget: int) -> int:
     """Return how many of `budget` episodes or steps the final scores cover: the last fifth."""
     return max(1, budget // 5)
-
-
-class Episode(NamedTuple):
-    """The episode so far."""
-
-    rewards: CompensatedSum
-    length: Index
-    first_action: Index
-
-    @classmethod
-    def create(cls, first_action: Index) -> Episode:
-        return cls(CompensatedSum.create(), jnp.int32(0), first_action)
-
-    def add_step(self, step: Step, action: Index) -> Episode:
-        rewards, length = self.rewards.add_term(step.reward), self.length + step.moved
-        return select(
-            step.first, Episode.create(action), Episode(rewards, length, self.first_action)
-        )
 
 
 class Mean(NamedTuple):
@@ -62,16 +45,14 @@ class ReturnAccumulator(NamedTuple):
         )
         return sums._add_episode(episode, step.last) if unit == "step" else sums
 
-    def get_means(
-        self, clock: Clock, episode: Episode, is_unfinished: Flag, unit: Unit, budget: int
-    ) -> dict[str, Mean]:
-        """Return the scores of a run that stopped at `clock`, in `episode`."""
+    def get_means(self, clock: Clock, stepper: Stepper, unit: Unit, budget: int) -> dict[str, Mean]:
+        """Return the scores of a run that stopped at `clock`."""
         means = {
             "mean_reward": Mean(self.rewards, clock.step),
             "final_reward": Mean(self.final_rewards, self.final_steps),
         }
         if unit == "step":
-            sums = self._add_episode(episode, is_unfinished)
+            sums = self._add_episode(stepper.episode, ~stepper.is_episode_done)
             means["mean_return"] = Mean(sums.weighted_returns, clock.step)
             means["final_return"] = Mean(sums.final_weighted_returns, self.final_steps)
         else:

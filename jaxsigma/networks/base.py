@@ -1,6 +1,7 @@
 """What a network provides."""
 
 import abc
+import contextlib
 from itertools import zip_longest
 from typing import Annotated, Any, Self
 
@@ -12,6 +13,8 @@ from jaxtyping import Float
 from jaxsigma.components.base import Component
 from jaxsigma.components.description import CustomCode, describe_code
 from jaxsigma.components.fields import derived
+from jaxsigma.debugging import evaluate_types
+from jaxsigma.envs.observations import count_entries, unflatten_observation
 from jaxsigma.errors import InputError
 from jaxsigma.networks.adapters import Parts, is_network, split_network
 from jaxsigma.random import Noise
@@ -50,18 +53,19 @@ class Network(Component):
 
     def bind(self, input_size: int, output_size: int) -> Self:
         """Return the runtime form. Raise `InputError` if the sizes do not fit the task."""
-        network, x = self.to_runtime(), jax.ShapeDtypeStruct((input_size,), jnp.float32)
+        network = self.to_runtime()
 
-        def initialize_and_apply(x: Float[Array, " features"]) -> tuple[Tree, Array]:
+        def initialize_and_apply() -> tuple[Tree, Array]:
             parameters = network.create_parameters(Noise.of(0), input_size, output_size)
-            return parameters, network.apply(parameters, x)
+            return parameters, network.apply(parameters, jnp.zeros(input_size, jnp.float32))
 
         try:
-            parameters, outputs = jax.eval_shape(initialize_and_apply, x)
+            parameters, outputs = evaluate_types(initialize_and_apply)
         except Exception as error:  # each library has its own exception classes
             raise InputError(
-                f"network cannot take its input, one unbatched observation of shape {x.shape} with"
-                f" no other argument, key or mutable state: {type(error).__name__}: {error}"
+                f"network cannot take its input, one unbatched observation of shape"
+                f" ({input_size},) with no other argument, key or mutable state:"
+                f" {type(error).__name__}: {error}"
             ) from error
         count = sum(leaf.size for leaf in jax.tree.leaves(parameters))
         if not 0 < 4 * count <= MAX_RUN_BYTES:
@@ -75,17 +79,32 @@ class Network(Component):
             )
         return network
 
+    def bind_to_observation(self, types: Tree, output_size: int) -> Self:
+        """Like `bind`, for an input that is the flattened observation with these shapes."""
+        return self.bind(count_entries(types), output_size)
+
 
 class CustomNetwork(Network):
     """A network from another library."""
 
     code: Annotated[Any, STATIC]
     input_size: Annotated[int, STATIC] = derived(0)
+    #: The pytree structure and the arrays' types, if it takes an observation that is no vector.
+    input_layout: Annotated[Any, STATIC] = derived()
     #: The data of the run's key, and the untrained arrays that the network draws from that key.
     sampled: Tree = derived(None)
 
     def bind(self, input_size: int, output_size: int) -> Self:
         return super().bind(input_size, output_size).to_runtime(input_size=input_size)
+
+    def bind_to_observation(self, types: Tree, output_size: int) -> Self:
+        """A convolution needs the observation's own shape, and a dense layer a vector."""
+        leaves, structure = jax.tree.flatten(types)
+        if len(getattr(types, "shape", (0, 0))) > 1:
+            with contextlib.suppress(InputError):
+                network = self.to_runtime(input_layout=(structure, tuple(leaves)))
+                return network.bind(count_entries(types), output_size)
+        return super().bind_to_observation(types, output_size)
 
     def create_parameters(self, noise: Noise, input_size: int, output_size: int) -> Tree:
         parameters = self._split(noise.jax_key("network"), input_size).parameters
@@ -106,11 +125,22 @@ class CustomNetwork(Network):
         parts = self._split(jax.random.wrap_key_data(key_data, impl="threefry2x32"), len(x))
         leaves, structure = jax.tree.flatten(parts.constants)
         constants = [leaf if a is None else a for leaf, a in zip_longest(leaves, arrays)]
-        outputs = parts.apply(parameters, jax.tree.unflatten(structure, constants), x)
+        outputs = parts.apply(
+            parameters, jax.tree.unflatten(structure, constants), self._restore_layout(x)
+        )
         return jnp.atleast_1d(outputs).astype(jnp.float32)
 
     def _split(self, key: Array, input_size: int) -> Parts:
-        return split_network(self.code.functions, key, jnp.zeros(input_size, jnp.float32))
+        return split_network(
+            self.code.functions, key, self._restore_layout(jnp.zeros(input_size, jnp.float32))
+        )
+
+    def _restore_layout(self, x: Float[Array, " features"]) -> Tree:
+        return (
+            x
+            if self.input_layout is None
+            else unflatten_observation(x, jax.tree.unflatten(*self.input_layout))
+        )
 
 
 def _is_key(leaf: Array) -> bool:

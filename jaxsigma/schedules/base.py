@@ -6,22 +6,21 @@ from typing import Any, ClassVar, NamedTuple
 import jax.numpy as jnp
 
 from jaxsigma.components.base import Component
-from jaxsigma.components.user_code import holds_user_code
 from jaxsigma.components.validation import validate_setting
 from jaxsigma.envs import Environment, require_bounds
 from jaxsigma.numerics import select
 from jaxsigma.schedules.visit_counts import VisitCounts
 from jaxsigma.step import Step
-from jaxsigma.types import PerAction, Probability, Scalar, Tree
+from jaxsigma.types import Flag, Index, Number, PerAction, Probability, Scalar, Tree
 
 DEFAULT_GRID_SIZE = 10
 
 
 class ScheduleContext(NamedTuple):
-    """What a schedule can read on arriving in s′. It receives this as `at`.
+    """What a schedule can read in the state s′.
 
     Attributes:
-        step: The arrival.
+        step: The time step.
         values: Q(s′, ·), of shape [actions].
         epsilon: The current ε of the learner's ε-greedy policy, or 0 if it has none.
         visits: The visits to s′, with this one, if the schedule sets `counts_visits`.
@@ -31,23 +30,25 @@ class ScheduleContext(NamedTuple):
 
     step: Step
     values: PerAction
-    epsilon: Any
-    visits: Any
-    td_error: Any = None
+    epsilon: Number
+    visits: Index | None
+    td_error: Scalar | None = None
     memory: Tree = None
 
 
 class ScheduleState(NamedTuple):
     counts: VisitCounts | None
-    td_error: Scalar | None
+    td_error: Scalar
     memory: Tree
 
 
 class Schedule(Component):
     """A rule for σ. Define `sigma`, and `create_memory` and `update_memory` to keep state."""
 
-    #: Whether `at.visits` is computed.
+    #: Whether the context's `visits` is computed.
     counts_visits: ClassVar[bool] = False
+    #: Whether `epsilon` is never read. A subclass that defines any method must declare it again.
+    ignores_epsilon: ClassVar[bool] = False
 
     @classmethod
     def convert_shorthand(cls, value: Any) -> Any:
@@ -57,7 +58,7 @@ class Schedule(Component):
         return value
 
     @abc.abstractmethod
-    def sigma(self, at: ScheduleContext) -> Any:
+    def sigma(self, context: ScheduleContext) -> Number:
         """Return σ, a scalar in [0, 1]."""
 
     def create_memory(self) -> Tree:
@@ -68,7 +69,7 @@ class Schedule(Component):
         """Return `memory` after a transition with this TD error."""
         return memory
 
-    def get_visit_settings(self) -> tuple[int, Any]:
+    def get_visit_settings(self) -> tuple[int, Flag | bool]:
         """Return the grid size for a continuous task, and whether counts reset each episode."""
         return DEFAULT_GRID_SIZE, True
 
@@ -78,24 +79,29 @@ class Schedule(Component):
             require_bounds(env, "counting visits")
         return self.to_runtime()
 
+    def generalize(self, env: Environment) -> Schedule:
+        """Return an equivalent of this bound schedule whose program other schedules can share."""
+        return self
+
     def create_state(self, env: Environment) -> ScheduleState:
         grid_size, _ = self.get_visit_settings()
         counts = VisitCounts.create(env, grid_size) if self.counts_visits else None
-        td_error = jnp.float32(0) if holds_user_code(self) else None  # no built-in one reads it
-        return ScheduleState(counts, td_error, self.create_memory())
+        return ScheduleState(counts, jnp.float32(0), self.create_memory())
 
     def compute_sigma(
-        self, state: ScheduleState, env: Environment, step: Step, values: PerAction, epsilon: Any
+        self, state: ScheduleState, env: Environment, step: Step, values: PerAction, epsilon: Number
     ) -> tuple[ScheduleState, Scalar]:
         """Count the visit to s′, and return the new state and σ."""
         counts, visits = state.counts, None
         if counts is not None:
             counts, visits = counts.add_visit(env, step, *self.get_visit_settings())
-        sigma = self.sigma(ScheduleContext(step, values, epsilon, visits, *state[1:]))
+        sigma = self.sigma(
+            ScheduleContext(step, values, epsilon, visits, state.td_error, state.memory)
+        )
         return state._replace(counts=counts), jnp.asarray(sigma, jnp.float32)
 
     def record_error(self, state: ScheduleState, step: Step, td_error: Scalar) -> ScheduleState:
         """Return the state after this step's TD error, if there was a transition."""
-        kept = None if state.td_error is None else td_error
-        updated = kept, self.update_memory(state.memory, td_error)
-        return ScheduleState(state.counts, *select(step.moved, updated, state[1:]))
+        updated = td_error, self.update_memory(state.memory, td_error)
+        td_error, memory = select(step.moved, updated, (state.td_error, state.memory))
+        return ScheduleState(state.counts, td_error, memory)

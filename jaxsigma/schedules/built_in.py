@@ -1,6 +1,6 @@
 """The named σ schedules."""
 
-from typing import Any, ClassVar, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import jax.numpy as jnp
 
@@ -17,10 +17,12 @@ class Constant(ComposableSchedule, name="constant"):
 
     value: Probability = 1.0
 
+    ignores_epsilon = True
+
     def to_composite(self) -> CompositeSchedule:
         return CompositeSchedule(level=self.value)
 
-    def sigma(self, at: ScheduleContext) -> Scalar:
+    def sigma(self, context: ScheduleContext) -> Scalar:
         return jnp.asarray(self.value, jnp.float32)
 
 
@@ -34,6 +36,8 @@ class Decay(ComposableSchedule, name="decay"):
 
     rate: DecayRate = 0.95
     per: Unit = "episode"
+
+    ignores_epsilon = True
 
     def list_unused_settings(self) -> dict[str, str]:
         return {"per": "rate is 1"} if is_number(self.rate, 1) else {}
@@ -53,9 +57,9 @@ class Count(ComposableSchedule, name="count"):
     over: Literal["episode", "run"] = "episode"
     cells: Size = DEFAULT_GRID_SIZE
 
-    counts_visits: ClassVar[bool] = True
+    counts_visits = ignores_epsilon = True
 
-    def get_visit_settings(self) -> tuple[int, Any]:
+    def get_visit_settings(self) -> tuple[int, bool]:
         return self.cells, self.over == "episode"
 
     def to_composite(self) -> CompositeSchedule:
@@ -70,6 +74,8 @@ class Random(ComposableSchedule, name="random"):
     """σ is 1 with probability `p`, and else 0, drawn at each step."""
 
     p: Probability = 0.5
+
+    ignores_epsilon = True
 
     def to_composite(self) -> CompositeSchedule:
         return CompositeSchedule(p=self.p)
@@ -90,14 +96,16 @@ class Linear(Schedule, name="linear"):
     episodes: Duration | None = None
     steps: Duration | None = None
 
+    ignores_epsilon = True
+
     def validate(self) -> None:
         if (self.episodes is None) == (self.steps is None):
             raise InputError("a linear schedule needs either episodes or steps")
 
-    def sigma(self, at: ScheduleContext) -> Scalar:
+    def sigma(self, context: ScheduleContext) -> Scalar:
         if self.steps is None:
-            return interpolate(self.start, self.stop, at.step.clock.episode, self.episodes)
-        return interpolate(self.start, self.stop, at.step.clock.step, self.steps)
+            return interpolate(self.start, self.stop, context.step.clock.episode, self.episodes)
+        return interpolate(self.start, self.stop, context.step.clock.step, self.steps)
 
 
 class ErrorMemory(NamedTuple):
@@ -113,6 +121,8 @@ class ErrorRatio(Schedule, name="error_ratio"):
 
     rate: Probability = 0.01
 
+    ignores_epsilon = True
+
     def create_memory(self) -> ErrorMemory:
         return ErrorMemory(jnp.float32(0), jnp.float32(0))
 
@@ -120,6 +130,6 @@ class ErrorRatio(Schedule, name="error_ratio"):
         mean = memory.mean + self.rate * (jnp.abs(td_error) - memory.mean)
         return ErrorMemory(mean, jnp.maximum(memory.peak, mean))
 
-    def sigma(self, at: ScheduleContext) -> Scalar:
-        mean, peak = at.memory
+    def sigma(self, context: ScheduleContext) -> Scalar:
+        mean, peak = context.memory
         return jnp.where(peak > 0, mean / jnp.where(peak > 0, peak, 1), 1.0)

@@ -1,15 +1,15 @@
 """The paper's schedules in one form, so that a sweep over them compiles one program."""
 
 import abc
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import jax.numpy as jnp
 from jax import lax
 
-from jaxsigma.components.user_code import list_user_methods
+from jaxsigma.components.capabilities import is_declared
 from jaxsigma.envs import Environment
 from jaxsigma.schedules.base import DEFAULT_GRID_SIZE, Schedule, ScheduleContext
-from jaxsigma.types import DecayRate, Scalar, Size
+from jaxsigma.types import DecayRate, Flag, Scalar, Size
 
 
 class CompositeSchedule(Schedule):
@@ -34,25 +34,25 @@ class CompositeSchedule(Schedule):
     def counts_visits(self) -> bool:  # type: ignore[override]
         return self.keeps_counts
 
-    def sigma(self, at: ScheduleContext) -> Scalar:
-        episodes, steps = at.step.clock
-        probability = self.p - self.epsilon_weight * at.epsilon
+    def sigma(self, context: ScheduleContext) -> Scalar:
+        episodes, steps = context.step.clock
+        probability = self.p - self.epsilon_weight * context.epsilon
         is_sampled = lax.cond(
             (self.p < 1) | (self.epsilon_weight != 0),
-            lambda: at.step.noise.uniform("sigma") < probability,
+            lambda: context.step.noise.uniform("sigma") < probability,
             lambda: True,
         )
         decayed = self.level * self.per_episode**episodes * self.per_step**steps
-        is_above_threshold = True if at.visits is None else at.visits > self.threshold
+        is_above_threshold = True if context.visits is None else context.visits > self.threshold
         return jnp.where(is_sampled & is_above_threshold, decayed, 0.0)
 
-    def get_visit_settings(self) -> tuple[int, Any]:
+    def get_visit_settings(self) -> tuple[int, Flag | bool]:
         return self.cells, self.resets_each_episode == 1
 
     def bind(self, env: Environment) -> Schedule:
         is_unread = isinstance(self.threshold, int) and self.threshold < 0
         # A finite task's counts are cheap, so they are kept to share a program with `Count`.
-        if is_unread and not env.is_finite:
+        if is_unread and env.state_count is None:
             return self.to_runtime(keeps_counts=False)
         return super().bind(env)
 
@@ -63,8 +63,8 @@ class ComposableSchedule(Schedule):
     @abc.abstractmethod
     def to_composite(self) -> CompositeSchedule: ...
 
-    def sigma(self, at: ScheduleContext) -> Scalar:
-        return self.to_composite().to_runtime().sigma(at)
+    def sigma(self, context: ScheduleContext) -> Scalar:
+        return self.to_composite().to_runtime().sigma(context)
 
-    def bind(self, env: Environment) -> Schedule:
-        return super().bind(env) if list_user_methods(type(self)) else self.to_composite().bind(env)
+    def generalize(self, env: Environment) -> Schedule:
+        return self.to_composite().bind(env) if is_declared(self, "to_composite") else self

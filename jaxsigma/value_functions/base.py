@@ -13,13 +13,16 @@ from jaxtyping import Float
 
 from jaxsigma.components.runtime import Pytree
 from jaxsigma.envs import Environment
-from jaxsigma.types import Flag, Observation, PerAction, Scalar, Tree
+from jaxsigma.types import Flag, Integer, Number, Observation, PerAction, Scalar, Tree
 
 #: A function's parameters, in a layout that only its approximator knows.
 type Parameters = Tree
 #: A state's features, in the form that its approximator takes them.
 type Encoded = Tree
 type Weights = Float[Array, "outputs features"]
+
+#: A number, or else one for each output or each active feature.
+type Amount = float | Float[Array, "*entries"]
 
 TraceKind = Literal["accumulating", "replacing"]
 
@@ -36,7 +39,7 @@ class Approximator(Pytree):
         """Return Q(w, x) for every output."""
 
     @abc.abstractmethod
-    def read_one(self, w: Parameters, x: Encoded, output: Any = 0) -> Scalar:
+    def read_one(self, w: Parameters, x: Encoded, output: Integer = 0) -> Scalar:
         """Return Q(w, x) for one output."""
 
     @abc.abstractmethod
@@ -45,7 +48,7 @@ class Approximator(Pytree):
 
     @abc.abstractmethod
     def add_gradient(
-        self, total: Parameters, w: Parameters, x: Encoded, amount: Any, output: Any
+        self, total: Parameters, w: Parameters, x: Encoded, amount: Amount, output: Integer | None
     ) -> Parameters:
         """Return `total` + `amount`·∇Q(w, x) of `output`.
 
@@ -70,10 +73,10 @@ class TDUpdate(NamedTuple):
     x: Encoded
     output: Any
     error: Scalar
-    step_size: Any
+    step_size: Number
     applies: Flag
-    decay: Any = 0.0
-    weight: Any = 1.0
+    decay: Number = 0.0
+    weight: Amount = 1.0
     trace: TraceKind = "accumulating"
 
 
@@ -91,7 +94,7 @@ class ValueFunction(Protocol):
     def predict(self, basis: Any, x: Encoded) -> PerAction:
         """Return the value of every output at `x`."""
 
-    def predict_one(self, basis: Any, x: Encoded, output: Any = 0) -> Scalar:
+    def predict_one(self, basis: Any, x: Encoded, output: Integer = 0) -> Scalar:
         """Return the value of one output at `x`."""
 
     def update(self, basis: Any, update: TDUpdate) -> Self:

@@ -11,9 +11,9 @@ from jax import Array
 from jaxtyping import Float
 
 from jaxsigma.envs import Environment
-from jaxsigma.numerics import add_at, matmul, set_at, take
-from jaxsigma.types import Numbers, Observation, PerAction, Scalar, Size
-from jaxsigma.value_functions.base import Approximator, Encoded, Parameters, Weights
+from jaxsigma.numerics import add_at, matmul, pick, set_at
+from jaxsigma.types import Integer, Number, Numbers, Observation, PerAction, Scalar, Size
+from jaxsigma.value_functions.base import Amount, Approximator, Encoded, Parameters, Weights
 
 #: With more dense features than this, a finite task's state stands for its row of Φ.
 MAX_COPIED_FEATURES = 16
@@ -30,28 +30,28 @@ class Basis(Approximator):
     size: Size
 
     def encode(self, env: Environment, observation: Observation) -> Encoded:
-        return self.encode_point(observation if env.is_finite else env.position(observation))
+        return self.encode_point(observation if env.state_count else env.position(observation))
 
     def encode_point(self, point: Array) -> Encoded:
         """Return the features of a finite task's state, or of a position in the unit cube."""
         return point
 
     def add_gradient(
-        self, total: Parameters, w: Parameters, x: Encoded, amount: Any, output: Any
+        self, total: Parameters, w: Parameters, x: Encoded, amount: Amount, output: Integer | None
     ) -> Parameters:
         if output is None:
-            return self.add_each(total, x, amount)
+            return self.add_each(total, x, jnp.asarray(amount))
         return self.add(total, x, amount, output)
 
     @abc.abstractmethod
-    def add(self, w: Parameters, x: Encoded, amount: Any, output: Any = 0) -> Parameters:
+    def add(self, w: Parameters, x: Encoded, amount: Amount, output: Integer = 0) -> Parameters:
         """Return w + `amount`·x, for one output."""
 
     @abc.abstractmethod
     def add_each(self, w: Parameters, x: Encoded, amounts: PerAction) -> Parameters:
         """Return w + `amounts`[a]·x, for every output a."""
 
-    def create_constant(self, output_count: int, weight: Any = 0.0) -> Parameters:
+    def create_constant(self, output_count: int, weight: Number = 0.0) -> Parameters:
         """Return the function whose weights all equal `weight`."""
         return self.convert_weights(jnp.full((output_count, self.size), weight, jnp.float32))
 
@@ -68,7 +68,9 @@ class Basis(Approximator):
         """Return the feature vector that `x` encodes."""
         raise NotImplementedError(_NO_WEIGHTS)
 
-    def set_active(self, w: Parameters, x: Encoded, value: Any, output: Any = 0) -> Parameters:
+    def set_active(
+        self, w: Parameters, x: Encoded, value: Number, output: Integer = 0
+    ) -> Parameters:
         """Set the weights of the active binary features to `value`, for one output."""
         raise NotImplementedError(_NO_WEIGHTS)
 
@@ -84,7 +86,7 @@ class Sparse(Basis):
     def encode_point(self, point: Array) -> Encoded:
         if self.features is not None:
             return jnp.asarray(self.features.active(point))
-        return jnp.asarray(point)[None] if self.active is None else take(self.active, point)
+        return jnp.asarray(point)[None] if self.active is None else pick(self.active, point)
 
     def get_vector(self, x: Encoded) -> Float[Array, " features"]:
         return set_at(jnp.zeros(self.size, jnp.float32), x, 1.0)
@@ -96,21 +98,23 @@ class Sparse(Basis):
         return w.T
 
     def read(self, w: Parameters, x: Encoded) -> PerAction:
-        return take(w, x).sum(0)
+        return pick(w, x).sum(0)
 
-    def read_one(self, w: Parameters, x: Encoded, output: Any = 0) -> Scalar:
-        return take(w, x, output).sum()
+    def read_one(self, w: Parameters, x: Encoded, output: Integer = 0) -> Scalar:
+        return pick(w, x, output).sum()
 
     def read_all(self, w: Parameters) -> Float[Array, "states outputs"]:
-        return w if self.active is None else take(w, self.active).sum(1)
+        return w if self.active is None else pick(w, self.active).sum(1)
 
-    def add(self, w: Parameters, x: Encoded, amount: Any, output: Any = 0) -> Parameters:
+    def add(self, w: Parameters, x: Encoded, amount: Amount, output: Integer = 0) -> Parameters:
         return add_at(w, (x, output), amount)
 
     def add_each(self, w: Parameters, x: Encoded, amounts: PerAction) -> Parameters:
         return add_at(w, x, amounts)
 
-    def set_active(self, w: Parameters, x: Encoded, value: Any, output: Any = 0) -> Parameters:
+    def set_active(
+        self, w: Parameters, x: Encoded, value: Number, output: Integer = 0
+    ) -> Parameters:
         return set_at(w, (x, output), value)
 
 
@@ -125,10 +129,10 @@ class Dense(Basis):
     def encode_point(self, point: Array) -> Encoded:
         if self.features is not None:
             return self.features.vector(point)
-        return point if self.size > MAX_COPIED_FEATURES else take(self.matrix, point)
+        return point if self.size > MAX_COPIED_FEATURES else pick(self.matrix, point)
 
     def get_vector(self, x: Encoded) -> Float[Array, " features"]:
-        return x if jnp.ndim(x) else take(self.matrix, x)
+        return x if jnp.ndim(x) else pick(self.matrix, x)
 
     def convert_weights(self, weights: Weights) -> Parameters:
         return weights
@@ -139,20 +143,22 @@ class Dense(Basis):
     def read(self, w: Parameters, x: Encoded) -> PerAction:
         return jnp.sum(w * self.get_vector(x)[None], 1)
 
-    def read_one(self, w: Parameters, x: Encoded, output: Any = 0) -> Scalar:
-        return jnp.sum(take(w, output) * self.get_vector(x))
+    def read_one(self, w: Parameters, x: Encoded, output: Integer = 0) -> Scalar:
+        return jnp.sum(pick(w, output) * self.get_vector(x))
 
     def read_all(self, w: Parameters) -> Float[Array, "states outputs"]:
         return matmul(self.matrix, w.T)
 
-    def add(self, w: Parameters, x: Encoded, amount: Any, output: Any = 0) -> Parameters:
+    def add(self, w: Parameters, x: Encoded, amount: Amount, output: Integer = 0) -> Parameters:
         return add_at(w, output, amount * self.get_vector(x))
 
     def add_each(self, w: Parameters, x: Encoded, amounts: PerAction) -> Parameters:
         return w + jnp.outer(amounts, self.get_vector(x))
 
-    def set_active(self, w: Parameters, x: Encoded, value: Any, output: Any = 0) -> Parameters:
-        return set_at(w, output, jnp.where(self.get_vector(x) == 0, take(w, output), value))
+    def set_active(
+        self, w: Parameters, x: Encoded, value: Number, output: Integer = 0
+    ) -> Parameters:
+        return set_at(w, output, jnp.where(self.get_vector(x) == 0, pick(w, output), value))
 
 
 class Gram(Basis):
@@ -170,20 +176,20 @@ class Gram(Basis):
     def from_matrix(cls, matrix: Float[Array, "states features"]) -> Gram:
         return cls(size=matrix.shape[1], kernel=matmul(matrix, matrix.T), sums=matrix.sum(1))
 
-    def create_constant(self, output_count: int, weight: Any = 0.0) -> Parameters:
+    def create_constant(self, output_count: int, weight: Number = 0.0) -> Parameters:
         return jnp.broadcast_to(weight * self.sums, (output_count, len(self.sums)))
 
     def read(self, w: Parameters, x: Encoded) -> PerAction:
-        return take(w, slice(None), x)
+        return pick(w, slice(None), x)
 
-    def read_one(self, w: Parameters, x: Encoded, output: Any = 0) -> Scalar:
-        return take(w, output, x)
+    def read_one(self, w: Parameters, x: Encoded, output: Integer = 0) -> Scalar:
+        return pick(w, output, x)
 
     def read_all(self, w: Parameters) -> Float[Array, "states outputs"]:
         return w.T
 
-    def add(self, w: Parameters, x: Encoded, amount: Any, output: Any = 0) -> Parameters:
-        return add_at(w, output, amount * take(self.kernel, x))
+    def add(self, w: Parameters, x: Encoded, amount: Amount, output: Integer = 0) -> Parameters:
+        return add_at(w, output, amount * pick(self.kernel, x))
 
     def add_each(self, w: Parameters, x: Encoded, amounts: PerAction) -> Parameters:
-        return w + jnp.outer(amounts, take(self.kernel, x))
+        return w + jnp.outer(amounts, pick(self.kernel, x))

@@ -1,57 +1,54 @@
 """Value functions that apply each SGD update at once, with or without a trace."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 
 from jaxsigma.numerics import add_scaled
-from jaxsigma.types import PerAction, Scalar
+from jaxsigma.optimizers import Optimizer
+from jaxsigma.types import Integer, PerAction, Scalar, Tree
 from jaxsigma.value_functions.base import Approximator, Encoded, Parameters, TDUpdate
 from jaxsigma.value_functions.bases import Basis
 
 
-class Untraced(NamedTuple):
+class ExplicitFunction(NamedTuple):
+    """The parameters w, any trace e, and any optimizer with its state, stored as they are."""
+
+    w: Parameters
+    e: Parameters | None = None
+    optimizer: Optimizer | None = None
+    optimizer_state: Tree = None
+
+    def predict(self, basis: Approximator, x: Encoded) -> PerAction:
+        return basis.read(self.w, x)
+
+    def predict_one(self, basis: Approximator, x: Encoded, output: Integer = 0) -> Scalar:
+        return basis.read_one(self.w, x, output)
+
+
+class OneStepValueFunction(ExplicitFunction):
     """w ← w + α·δ·∇Q."""
 
-    w: Parameters
-
-    @property
-    def e(self) -> None:
-        return None
-
-    def predict(self, basis: Approximator, x: Encoded) -> PerAction:
-        return basis.read(self.w, x)
-
-    def predict_one(self, basis: Approximator, x: Encoded, output: Any = 0) -> Scalar:
-        return basis.read_one(self.w, x, output)
-
-    def update(self, basis: Approximator, update: TDUpdate) -> Untraced:
+    def update(self, basis: Approximator, update: TDUpdate) -> OneStepValueFunction:
         amount = jnp.where(update.applies, update.step_size * update.error * update.weight, 0)
-        return Untraced(basis.add_gradient(self.w, self.w, update.x, amount, update.output))
+        return OneStepValueFunction(
+            basis.add_gradient(self.w, self.w, update.x, amount, update.output)
+        )
 
 
-class EagerTrace(NamedTuple):
+class EagerTrace(ExplicitFunction):
     """e ← c·e + ∇Q and w ← w + α·δ·e, over all parameters at every step."""
-
-    w: Parameters
-    e: Parameters
-
-    def predict(self, basis: Approximator, x: Encoded) -> PerAction:
-        return basis.read(self.w, x)
-
-    def predict_one(self, basis: Approximator, x: Encoded, output: Any = 0) -> Scalar:
-        return basis.read_one(self.w, x, output)
 
     def update(self, basis: Approximator, update: TDUpdate) -> EagerTrace:
         e = accumulate_trace(basis, self.w, self.e, update)
         return EagerTrace(add_scaled(self.w, update.step_size * update.error, e), e)
 
-    def read_trace(self, basis: Basis, x: Encoded, output: Any) -> Scalar:
+    def read_trace(self, basis: Basis, x: Encoded, output: Integer) -> Scalar:
         """Return eᵀx."""
         return basis.read_one(self.e, x, output)
 
-    def add(self, basis: Basis, x: Encoded, amount: Scalar, output: Any) -> EagerTrace:
+    def add(self, basis: Basis, x: Encoded, amount: Scalar, output: Integer) -> EagerTrace:
         """Return w + amount·x, with the same trace."""
         return self._replace(w=basis.add(self.w, x, amount, output))
 

@@ -12,8 +12,8 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jaxtyping import Float, Int
 
-from jaxsigma.numerics import set_at, take
-from jaxsigma.types import Flag, Index, PerAction, Scalar
+from jaxsigma.numerics import pick, set_at
+from jaxsigma.types import Flag, Index, Integer, Number, PerAction, Scalar
 from jaxsigma.value_functions.base import Encoded, Parameters, TDUpdate
 from jaxsigma.value_functions.bases import Basis
 
@@ -49,14 +49,14 @@ class LazyTrace(NamedTuple):
     def predict(self, basis: Basis, x: Encoded) -> PerAction:
         return basis.read(self.base, x) + self.pending * basis.read(self.unscaled, x)
 
-    def predict_one(self, basis: Basis, x: Encoded, output: Any = 0) -> Scalar:
+    def predict_one(self, basis: Basis, x: Encoded, output: Integer = 0) -> Scalar:
         base, unscaled = (basis.read_one(part, x, output) for part in (self.base, self.unscaled))
         return base + self.pending * unscaled
 
-    def read_trace(self, basis: Basis, x: Encoded, output: Any) -> Scalar:
+    def read_trace(self, basis: Basis, x: Encoded, output: Integer) -> Scalar:
         return self.scale * basis.read_one(self.unscaled, x, output)
 
-    def add(self, basis: Basis, x: Encoded, amount: Scalar, output: Any) -> LazyTrace:
+    def add(self, basis: Basis, x: Encoded, amount: Scalar, output: Integer) -> LazyTrace:
         return self._replace(base=basis.add(self.base, x, amount, output))
 
     def update(self, basis: Basis, update: TDUpdate) -> LazyTrace:
@@ -77,7 +77,7 @@ class LazyTrace(NamedTuple):
         """Add x to the trace, which has been decayed, and then the trace to the function."""
         x, output, increment = update.x, update.output, update.weight / self.scale
         if update.trace == "replacing":
-            increment -= take(self.unscaled, x, output)
+            increment -= pick(self.unscaled, x, output)
         return LazyTrace(
             basis.add(self.base, x, -self.pending * increment, output),
             basis.add(self.unscaled, x, increment, output),
@@ -117,13 +117,13 @@ class DeferredTrace(NamedTuple):
     def predict(self, basis: Basis, x: Encoded) -> PerAction:
         return self._refresh_rows(x).w.sum(0)
 
-    def predict_one(self, basis: Basis, x: Encoded, output: Any = 0) -> Scalar:
-        return take(self.predict(basis, x), output)
+    def predict_one(self, basis: Basis, x: Encoded, output: Integer = 0) -> Scalar:
+        return pick(self.predict(basis, x), output)
 
-    def read_trace(self, basis: Basis, x: Encoded, output: Any) -> Scalar:
-        return take(self._refresh_rows(x).e.sum(0), output)
+    def read_trace(self, basis: Basis, x: Encoded, output: Integer) -> Scalar:
+        return pick(self._refresh_rows(x).e.sum(0), output)
 
-    def add(self, basis: Basis, x: Encoded, amount: Scalar, output: Any) -> DeferredTrace:
+    def add(self, basis: Basis, x: Encoded, amount: Scalar, output: Integer) -> DeferredTrace:
         return self._replace(stale=self.stale.add(basis, x, amount, output))
 
     def update(self, basis: Basis, update: TDUpdate) -> DeferredTrace:
@@ -139,11 +139,11 @@ class DeferredTrace(NamedTuple):
 
     def _refresh_rows(self, features: Any) -> LazyTrace:
         """The rows of `features`, as they stand in the current epoch."""
-        base, unscaled, epochs = (take(a, features) for a in (*self.stale[:2], self.epochs))
-        scales, pendings = (take(table, epochs)[:, None] for table in (self.scales, self.pendings))
+        base, unscaled, epochs = (pick(a, features) for a in (*self.stale[:2], self.epochs))
+        scales, pendings = (pick(table, epochs)[:, None] for table in (self.scales, self.pendings))
         return self.stale._replace(base=base + pendings * unscaled, unscaled=scales * unscaled)
 
-    def _decay(self, decay: Scalar) -> DeferredTrace:
+    def _decay(self, decay: Number) -> DeferredTrace:
         def end_epoch(scale: Scalar, pending: Scalar, epoch: Index, *tables: Array) -> Any:
             is_used = jnp.arange(len(self.scales)) <= epoch
             pendings = jnp.where(is_used, tables[1] + tables[0] * pending, 0)

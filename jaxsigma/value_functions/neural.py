@@ -6,13 +6,14 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 from jax.flatten_util import ravel_pytree
-from jaxtyping import ArrayLike, Float
+from jaxtyping import Float
 
 from jaxsigma.envs import Environment
+from jaxsigma.envs.observations import flatten_observation
 from jaxsigma.networks import Network
 from jaxsigma.numerics import create_one_hot, pick
-from jaxsigma.types import STATIC, Index, Observation, PerAction, Scalar, Size
-from jaxsigma.value_functions.base import Approximator, Encoded, Parameters, Weights
+from jaxsigma.types import STATIC, Integer, Observation, PerAction, Scalar, Size
+from jaxsigma.value_functions.base import Amount, Approximator, Encoded, Parameters, Weights
 from jaxsigma.value_functions.bases import Basis
 
 
@@ -30,7 +31,7 @@ class NeuralApproximator(Approximator):
 
     def encode(self, env: Environment, observation: Observation) -> Encoded:
         if self.inputs is None:
-            return jnp.asarray(observation, jnp.float32)
+            return flatten_observation(observation)
         return self.inputs.encode(env, observation)
 
     def get_vector(self, x: Encoded) -> Float[Array, " features"]:
@@ -44,7 +45,7 @@ class NeuralApproximator(Approximator):
         with jax.default_matmul_precision("highest"):  # on a GPU, the default is TF32
             return self.network.apply(w, vector)
 
-    def read_one(self, w: Parameters, x: Encoded, output: Index | int = 0) -> Scalar:
+    def read_one(self, w: Parameters, x: Encoded, output: Integer = 0) -> Scalar:
         return pick(self.read(w, x), output)
 
     def read_all(self, w: Parameters) -> Float[Array, "states outputs"]:
@@ -53,7 +54,7 @@ class NeuralApproximator(Approximator):
         return jax.vmap(lambda state: self.read(w, encode(state)))(jnp.arange(self.state_count))
 
     def add_gradient(
-        self, total: Parameters, w: Parameters, x: Encoded, amount: ArrayLike, output: Index | None
+        self, total: Parameters, w: Parameters, x: Encoded, amount: Amount, output: Integer | None
     ) -> Parameters:
         values, pull_back = jax.vjp(lambda w: self.read(w, x), w)
         amounts = amount if output is None else amount * create_one_hot(output, len(values))

@@ -1,33 +1,23 @@
 """A value function whose updates pass through an optimizer."""
 
-from typing import NamedTuple
-
 import jax
 import jax.numpy as jnp
 from jax import lax
 
-from jaxsigma.optimizers import Optimizer, TDSignal
-from jaxsigma.types import Index, PerAction, Scalar, Tree
-from jaxsigma.value_functions.base import Approximator, Encoded, Parameters, TDUpdate
-from jaxsigma.value_functions.eager import accumulate_trace
+from jaxsigma.optimizers import TDSignal
+from jaxsigma.types import Tree
+from jaxsigma.value_functions.base import Amount, Approximator, Parameters, TDUpdate
+from jaxsigma.value_functions.eager import ExplicitFunction, accumulate_trace
 
 
-class Optimized(NamedTuple):
+class OptimizerValueFunction(ExplicitFunction):
     """e ← c·e + ∇Q, and then the optimizer's step along δ·e."""
 
-    w: Parameters
-    e: Parameters | None
-    optimizer: Optimizer
-    optimizer_state: Tree
+    def update(self, basis: Approximator, update: TDUpdate) -> OptimizerValueFunction:
+        optimizer = self.optimizer
+        assert optimizer is not None
 
-    def predict(self, basis: Approximator, x: Encoded) -> PerAction:
-        return basis.read(self.w, x)
-
-    def predict_one(self, basis: Approximator, x: Encoded, output: Index | int = 0) -> Scalar:
-        return basis.read_one(self.w, x, output)
-
-    def update(self, basis: Approximator, update: TDUpdate) -> Optimized:
-        def compute_gradient(amount: Scalar | float) -> Parameters:
+        def compute_gradient(amount: Amount) -> Parameters:
             zeros = jax.tree.map(jnp.zeros_like, self.w)
             return basis.add_gradient(zeros, self.w, update.x, amount, update.output)
 
@@ -37,12 +27,15 @@ class Optimized(NamedTuple):
             else:
                 e = accumulate_trace(basis, self.w, self.e, update)
             gradient = e if update.output is None else compute_gradient(1.0)
-            w, state = self.optimizer.apply_td_update(
-                self.optimizer_state, self.w, TDSignal(update.error, e, gradient), update.step_size
+            w, state = optimizer.apply_td_update(
+                self.optimizer_state,
+                self.w,
+                TDSignal(update.error, e, gradient),
+                jnp.asarray(update.step_size),
             )
             return w, None if self.e is None else e, state
 
         # An error of 0 would still move the parameters by momentum, and decay the moments.
         unchanged = self.w, self.e, self.optimizer_state
         w, e, state = lax.cond(update.applies, apply_update, lambda: unchanged)
-        return Optimized(w, e, self.optimizer, state)
+        return OptimizerValueFunction(w, e, optimizer, state)

@@ -5,8 +5,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import jaxsigma as js
-from jaxsigma.agent.learning import MAX_CHUNK_LENGTH
-from tests.helpers import run, slow
+from jaxsigma.agent.agent import MAX_XLA_ROW_COUNT
+from tests.helpers import mark_slow, run
 
 pytestmark = pytest.mark.unoptimized
 
@@ -58,7 +58,7 @@ def test_a_busy_learner_finishes_each_episode_before_the_next():
     "learner",
     [
         js.QSigma(backup="importance_sampled", sigma="random", lambda_=0.7, alpha_decay=0.9),
-        *slow(js.NStepQSigma(n=3), js.Sarsa(network="mlp", normalize_observations=True)),
+        *mark_slow(js.NStepQSigma(n=3), js.Sarsa(network="mlp", normalize_observations=True)),
     ],
 )
 def test_a_log_equals_its_transitions_one_at_a_time(learner):
@@ -123,7 +123,7 @@ def test_a_log_that_diverges_warns():
 def test_a_long_log_of_episodes_reproduces_the_updates_of_n_step_td():
     env, alpha = js.RandomWalk(states=5), 0.1
     log = js.Agent("td", env).run_episodes(400, greedy=False)
-    assert len(log) > 3 * MAX_CHUNK_LENGTH
+    assert len(log) > 3 * MAX_XLA_ROW_COUNT
     expected = np.zeros(5)
     for _, episode in log.groupby("episode"):
         states, rewards = episode.observation.to_numpy(), episode.reward.to_numpy()

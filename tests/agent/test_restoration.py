@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import jaxsigma as js
 from jaxsigma.agent import restoration
-from tests.helpers import run, slow
+from tests.helpers import mark_slow, run
 
 pytestmark = pytest.mark.unoptimized
 
@@ -90,7 +90,8 @@ def test_a_float64_variant_keeps_learning_in_float64():
 
 
 def test_pending_n_step_updates_do_not_reach_into_the_next_episode():
-    results = run(js.NStepSarsa(n=4, alpha=1), record=["values"], **GRID | {"steps": 3})
+    with pytest.warns(js.DivergenceWarning, match="before their first update"):
+        results = run(js.NStepSarsa(n=4, alpha=1), record=["values"], **GRID | {"steps": 3})
     agent = js.Agent.from_results(results, results.labels[0])
     assert not agent.values.any()
     agent.learn_transitions([69], [0], [1000.0], [59], terminals=True)
@@ -123,6 +124,9 @@ def test_a_class_that_has_changed_or_is_not_imported_is_refused():
     sigma = 1.0
     results = run(js.QSigma(sigma=Level()), record=["td_error", "weights"], **GRID)
     sigma = 0.0
+    with pytest.raises(js.InputError, match="a value that it reads has changed"):
+        js.Agent.from_results(results, "q_sigma")
+    results.dataset.attrs["jax"] = "0.1"  # so that only the scores can be compared
     with pytest.raises(js.InputError, match=r"repeating run 0 of q_sigma gave \w+ = .* is stored"):
         js.Agent.from_results(results, "q_sigma")
     del js.Schedule.registry["level"]
@@ -130,7 +134,7 @@ def test_a_class_that_has_changed_or_is_not_imported_is_refused():
         js.Agent.from_results(results, "q_sigma")
 
 
-@pytest.mark.parametrize("optimizer", slow(optax.sgd(0.1, momentum=0.5)))
+@pytest.mark.parametrize("optimizer", mark_slow(optax.sgd(0.1, momentum=0.5)))
 def test_a_python_optimizer_needs_the_experiment(optimizer):
     experiment = js.Experiment(learners=[js.Sarsa(optimizer=optimizer)], record=["values"], **GRID)
     results = experiment.run()

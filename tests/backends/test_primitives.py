@@ -14,7 +14,7 @@ from scipy import special
 
 from tests.backends.helpers import assert_matches_jax, run_function
 from tests.backends.primitive_cases import VALUE_DTYPES, list_extreme_values
-from tests.helpers import slow
+from tests.helpers import mark_slow
 
 pytestmark = pytest.mark.unoptimized
 
@@ -90,7 +90,9 @@ def test_binary_float_functions_match_numpy(dtype, rng):
         assert_allclose(actual[name], expected, tolerance, tiny, err_msg=name)
 
 
-@pytest.mark.parametrize("kind", ["int8", "uint32", *slow("uint8", "int32", "int64", "uint64")])
+@pytest.mark.parametrize(
+    "kind", ["int8", "uint32", *mark_slow("uint8", "int32", "int64", "uint64")]
+)
 def test_known_bounds_and_constants_change_no_result(kind):
     def compute(x, y):
         small = jnp.clip(x, 0, 100)
@@ -104,7 +106,7 @@ def test_known_bounds_and_constants_change_no_result(kind):
         assert_matches_jax(compute, *np.array([*itertools.product(values, repeat=2)], kind).T)
 
 
-@pytest.mark.parametrize("shape", [(70, 3), *slow((3, 4), (6, 7), (5, 37))])
+@pytest.mark.parametrize("shape", [(70, 3), *mark_slow((3, 4), (6, 7), (5, 37))])
 def test_reductions_and_sorting_match_jax(shape, rng):
     def compute(x):
         results = {"top": lax.top_k(x, 2), "median": jnp.median(x), "mean": x.mean()}
@@ -123,7 +125,7 @@ def test_reductions_and_sorting_match_jax(shape, rng):
 
 
 @pytest.mark.parametrize(
-    "sizes", [(1, 70, 1), (19, 23, 37), *slow((2, 3, 4), (5, 40, 2), (70, 3, 9), (3, 21, 40))]
+    "sizes", [(1, 70, 1), (19, 23, 37), *mark_slow((2, 3, 4), (5, 40, 2), (70, 3, 9), (3, 21, 40))]
 )
 def test_matrix_products_match_jax(sizes, dtype, rng):
     def compute(a, b, stacked):
@@ -143,7 +145,7 @@ def test_matrix_products_match_jax(sizes, dtype, rng):
     assert_matches_jax(compute, *(rng.integers(-9, 9, (5, *s)).astype(dtype) for s in shapes))
 
 
-@pytest.mark.parametrize("shape", [(5, 8), *slow((2, 4), (9, 22))])
+@pytest.mark.parametrize("shape", [(5, 8), *mark_slow((2, 4), (9, 22))])
 def test_rearranging_matches_jax(shape, rng):
     def compute(x):
         return {
@@ -162,7 +164,7 @@ def test_rearranging_matches_jax(shape, rng):
     assert_matches_jax(compute, rng.integers(-(2**31), 2**31, (3, *shape), np.int32))
 
 
-@pytest.mark.parametrize("shape", [(40, 5), *slow((4, 3), (12, 4))])
+@pytest.mark.parametrize("shape", [(40, 5), *mark_slow((4, 3), (12, 4))])
 @pytest.mark.parametrize("mode", ["clip", "fill"])
 def test_bad_indices_match_jax_and_stay_in_their_own_job(shape, mode, rng):
     def compute(x, i, j):

@@ -6,12 +6,12 @@ import pytest
 
 from tests.backends.helpers import build_loop, run_in_jax, run_program
 from tests.backends.random_programs import ProgramGenerator, create_inputs
-from tests.helpers import slow
+from tests.helpers import mark_slow
 
 pytestmark = pytest.mark.unoptimized
 
 
-@pytest.mark.parametrize("seed", [*range(4), *slow(*range(4, 200))])
+@pytest.mark.parametrize("seed", [*range(4), *mark_slow(*range(4, 200))])
 def test_a_random_program_matches_jax(seed):
     generator, jobs = ProgramGenerator(seed), create_inputs(seed, job_count=19)
     start, step = generator.generate_block(2), generator.generate_block(6)

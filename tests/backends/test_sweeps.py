@@ -8,8 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import jaxsigma as js
@@ -21,7 +20,7 @@ from jaxsigma.cli import main
 from jaxsigma.execution import blocks, programs
 from jaxsigma.execution.plan import Hardware, Plan
 from jaxsigma.value_functions import factory
-from tests.helpers import random_mdp, run, slow
+from tests.helpers import mark_slow, random_mdp, run
 
 pytestmark = pytest.mark.unoptimized
 
@@ -68,7 +67,7 @@ def run_with_lanes(block, program, lane_count):
     return compiled.run(*map(jax.tree.leaves, block[:2]), len(block.jobs.run))
 
 
-@pytest.fixture(params=CASES + slow(*SLOW_CASES), ids=lambda case: case[0].name)
+@pytest.fixture(params=CASES + mark_slow(*SLOW_CASES), ids=lambda case: case[0].name)
 def experiment(request):
     learner, features, task = request.param
     record = ["td_error", "values" if task is FINITE else "weights"]

@@ -54,9 +54,9 @@ def test_a_whole_number_may_be_written_as_a_float():
     )
     experiment = js.Experiment(env="cartpole", steps=5e5, runs=2.0, seed=1e3, learners=[learner])
     (variant,) = experiment.variants
-    settings = variant.describe_settings(experiment.protocol)["learner"]
+    settings = variant.describe_settings(experiment)["learner"]
     values = [settings["buffer_size"], settings["batch_size"], *settings["network"]["hidden_sizes"]]
-    assert repr([*values, experiment.protocol.budget]) == "[10000, 8, 100, 2, 500000]"
+    assert repr([*values, experiment.budget]) == "[10000, 8, 100, 2, 500000]"
 
 
 @pytest.mark.parametrize(

@@ -23,9 +23,7 @@ def load(tmp_path, text):
 
 
 def get_keys(experiment):
-    return {
-        variant.label: variant.compute_key(experiment.protocol) for variant in experiment.variants
-    }
+    return {variant.label: variant.compute_key(experiment) for variant in experiment.variants}
 
 
 def test_a_file_and_python_give_the_same_variants(tmp_path):

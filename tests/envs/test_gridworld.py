@@ -6,8 +6,7 @@ import textwrap
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from numpy.testing import assert_array_equal
 
 import jaxsigma as js
@@ -21,7 +20,7 @@ DIGITS = {"0": "floor", "1": "wall", "2": "start", "3": "goal"}
 
 def parse_tasks(**settings):
     experiment = js.Experiment(env={"name": "gridworld"} | settings, learners=["sarsa"], steps=1)
-    return [variant.conditions.env for variant in experiment.variants]
+    return [variant.task.env for variant in experiment.variants]
 
 
 def get_map_text(task):

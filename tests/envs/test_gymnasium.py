@@ -85,9 +85,7 @@ def test_a_random_map_is_fixed_and_stored():
         build_experiment(js.Gymnasium(id=LAKE, kwargs={"map_name": None})) for _ in range(2)
     )
     rebuilt = js.Experiment(**json.loads(json.dumps(first.as_data())))
-    settings = [
-        each.variants[0].describe_settings(each.protocol) for each in (first, second, rebuilt)
-    ]
+    settings = [each.variants[0].describe_settings(each) for each in (first, second, rebuilt)]
     assert settings[0] == settings[1] == settings[2]
     stored = gymnasium.make(LAKE, desc=settings[0]["env"]["kwargs"]["desc"])
     actual = exact.optimal_return(first.simulations()[0].env, max_episode_steps=60)

@@ -4,8 +4,7 @@ import json
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from numpy.testing import assert_allclose
 from scipy import sparse
 
@@ -23,10 +22,8 @@ def parse_task(env):
     experiment = js.Experiment(env=env, learners=["sarsa"], steps=1)
     rebuilt = js.Experiment(**json.loads(json.dumps(experiment.as_data())))
     (variant,) = rebuilt.variants
-    assert variant.compute_key(rebuilt.protocol) == experiment.variants[0].compute_key(
-        experiment.protocol
-    )
-    return variant.conditions.env
+    assert variant.compute_key(rebuilt) == experiment.variants[0].compute_key(experiment)
+    return variant.task.env
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import jaxsigma as js
-from tests.helpers import command
+from tests.helpers import run_command
 
 pytestmark = pytest.mark.unoptimized
 
@@ -32,8 +32,8 @@ def test_two_classes_of_one_name_are_not_taken_for_each_other():
         return type("Mine", (js.Schedule,), {"sigma": lambda self, at: level})()
 
     learners = [js.QSigma(sigma=schedule(level)) for level in (0.25, 0.75)]
-    with pytest.raises(js.InputError, match="same name"):
-        js.Experiment(env="cliff_walking", steps=5, learners=learners).run()
+    results = js.Experiment(env="cliff_walking", steps=5, runs=1, learners=learners).run()
+    assert results.scores("mean_sigma_used").tolist() == [[0.25], [0.75]]
 
 
 def test_changed_tables_of_your_own_are_refused(tmp_path):
@@ -148,5 +148,5 @@ def test_unchanged_code_resumes_in_another_process(tmp_path):
         "experiment = js.Experiment(env=own.Drift(), learners=learners, steps=9);"
         "print(experiment.run(sys.argv[1]).simulated)"
     )
-    outputs = [command(tmp_path, script=script).stdout.strip() for _ in range(2)]
+    outputs = [run_command(tmp_path, script=script).stdout.strip() for _ in range(2)]
     assert outputs == ["20", "0"]

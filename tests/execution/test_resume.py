@@ -17,7 +17,7 @@ import xarray as xr
 import jaxsigma as js
 from jaxsigma.cli import main
 from jaxsigma.storage.netcdf import DeferredErrorFile
-from tests.helpers import COMMAND, command
+from tests.helpers import COMMAND, run_command
 
 SMALL = js.Experiment(
     env="windy_gridworld", episodes=20, runs=200, learners=[js.Sarsa(alpha=[0.1, 0.5])]
@@ -68,7 +68,7 @@ def test_a_killed_sweep_resumes_to_the_same_results(tmp_path, request):
     request.addfinalizer(lambda: signal.signal(signal.SIGINT, previous_handler))
     (file := tmp_path / "long.toml").write_text(LONG)
     arguments = ["run", file, "--no-report", "--workers", "1", "--out"]
-    assert command(*arguments, tmp_path / "uninterrupted").returncode == 0
+    assert run_command(*arguments, tmp_path / "uninterrupted").returncode == 0
     out = tmp_path / "killed"
     for block_count, signal_number in (
         (0, signal.SIGKILL),
@@ -86,7 +86,7 @@ def test_a_killed_sweep_resumes_to_the_same_results(tmp_path, request):
             process.send_signal(signal_number)
             assert b"Traceback" not in process.communicate()[1]
         assert process.returncode == (130 if signal_number == signal.SIGINT else -signal_number)
-    resumed = command(*arguments[:3], "--out", out)
+    resumed = run_command(*arguments[:3], "--out", out)
     assert resumed.returncode == 0
     assert 0 < int(re.search(r"Simulated ([\d,]+)", resumed.stderr)[1].replace(",", "")) < 3000
     assert read_runs_csv(out) == read_runs_csv(tmp_path / "uninterrupted")
@@ -190,7 +190,7 @@ def test_a_users_files_are_not_overwritten(tmp_path):
 def test_a_second_process_is_refused(tmp_path, finished):
     (file := tmp_path / "long.toml").write_text(LONG)
     with filelock.FileLock(finished / "blocks" / ".lock"):
-        refused = command("run", file, "--out", finished)
+        refused = run_command("run", file, "--out", finished)
     assert (refused.returncode, "in use by another process" in refused.stderr) == (2, True)
 
 

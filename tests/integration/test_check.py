@@ -4,6 +4,7 @@ import jax.numpy as jnp
 import pytest
 
 import jaxsigma as js
+from jaxsigma.backends.llvm.rules import elementwise
 
 pytestmark = pytest.mark.unoptimized
 
@@ -106,3 +107,13 @@ def test_a_learner_that_stays_busy_is_named():
     for start in (experiment.run, lambda: js.check(AlwaysBusy())):
         with pytest.raises(js.InputError, match="AlwaysBusy stayed busy"):
             start()
+
+
+def test_a_difference_between_the_backends_is_caught(monkeypatch):
+    class Drifts(js.MountainCar):
+        def step(self, state, action, noise):
+            return super().step(state, action, noise)._replace(reward=jnp.square(state[0]))
+
+    monkeypatch.setitem(elementwise.FUNCTIONS, "square", lambda x: x + x)
+    with pytest.raises(AssertionError, match="backends must agree, but at iteration 1, "):
+        js.check(Drifts())

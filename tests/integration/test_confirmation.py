@@ -8,9 +8,9 @@ import pytest
 import scipy.stats
 
 import jaxsigma as js
+from jaxsigma import confirm_best
 from jaxsigma.analysis.confirmation import build_confirmation_table
 from jaxsigma.cli import main
-from jaxsigma.experiment import confirm_best
 from tests.storage.helpers import FORMAT1
 from tests.synthetic_results import build_results, expand_grid
 

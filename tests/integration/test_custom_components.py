@@ -34,7 +34,7 @@ def test_your_own_part_can_call_back_into_python():
     learners = [js.QSigma(sigma=Watched())]
     with pytest.warns(js.BackendWarning, match="debug_callback"):
         js.Experiment(env="cliff_walking", steps=3, runs=1, learners=learners).run()
-    assert set(seen) == {0, 1, 2, 3}
+    assert seen == [0, 0, 1, 2]  # the first state, and three transitions
 
 
 @jax.jit

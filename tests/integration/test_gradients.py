@@ -11,7 +11,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import jaxsigma as js
-from tests.helpers import slow
+from tests.helpers import mark_slow
 
 pytestmark = pytest.mark.unoptimized
 
@@ -64,7 +64,7 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize("case", [*list(CASES)[:2], *slow(*list(CASES)[2:])])
+@pytest.mark.parametrize("case", [*list(CASES)[:2], *mark_slow(*list(CASES)[2:])])
 def test_gradients_match_central_differences(case):
     create_learner, value, settings, score = CASES[case]
 

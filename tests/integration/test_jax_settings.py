@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.helpers import command
+from tests.helpers import run_command
 
 pytestmark = pytest.mark.unoptimized
 
@@ -22,5 +22,5 @@ print(
 )
 """
     settings = {"JAX_DEBUG_NANS": "1", "JAX_NUMPY_DTYPE_PROMOTION": "strict", "HOME": "/dev/null"}
-    done = command(script=script, JAX_NUMPY_RANK_PROMOTION="raise", **settings)
+    done = run_command(script=script, JAX_NUMPY_RANK_PROMOTION="raise", **settings)
     assert done.stdout.split() == ["1200", "600", "0.0", "-1.0"], done.stderr

@@ -9,7 +9,7 @@ from distributed import Client, LocalCluster
 
 import jaxsigma as js
 from jaxsigma.execution.programs import count_compilations
-from tests.helpers import COMMAND, command
+from tests.helpers import COMMAND, run_command
 
 SWEEP = """
 env = { name = "windy_gridworld", noise = 0.1 }
@@ -37,7 +37,7 @@ def sweep(tmp_path_factory):
     directory = tmp_path_factory.mktemp("sweep")
     (directory / "sweep.toml").write_text(SWEEP)
     arguments = ["run", directory / "sweep.toml", "--no-report", "--out"]
-    assert command(*arguments, directory / "out").returncode == 0
+    assert run_command(*arguments, directory / "out").returncode == 0
     return arguments, (directory / "out" / "runs.csv").read_bytes()
 
 
@@ -48,7 +48,7 @@ def sweep(tmp_path_factory):
 )
 def test_local_hardware_gives_identical_results(sweep, tmp_path, options, variables):
     arguments, expected = sweep
-    assert command(*arguments, tmp_path, *options, **variables).returncode == 0
+    assert run_command(*arguments, tmp_path, *options, **variables).returncode == 0
     assert (tmp_path / "runs.csv").read_bytes() == expected
 
 
@@ -77,7 +77,7 @@ def test_a_cluster_that_loses_a_worker_and_its_driver_gives_identical_results(sw
                 workers[0].kill()
                 wait_for_blocks(3, driver)
                 driver.kill()
-            assert command(*arguments, out, "--scheduler", address).returncode == 0
+            assert run_command(*arguments, out, "--scheduler", address).returncode == 0
             assert list(client.run(count_compilations).values()) == [1]
         finally:
             for process in workers:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import jaxsigma as js
-from tests.helpers import run, slow
+from tests.helpers import mark_slow, run
 
 BUILT_IN = [cls for cls in js.Learner.registry.values() if cls.__module__.startswith("jaxsigma.")]
 FEATURES = [
@@ -27,7 +27,7 @@ def test_the_list_has_every_kind():
     assert {features.name for features in FEATURES} == built_in
 
 
-@pytest.mark.parametrize("extent", ["a sample", *slow("all")])
+@pytest.mark.parametrize("extent", ["a sample", *mark_slow("all")])
 @pytest.mark.parametrize("cls", BUILT_IN, ids=lambda cls: cls.name)
 def test_every_learner_learns_with_every_kind_of_features(cls, extent):
     kinds = FEATURES if extent == "all" else FEATURES[BUILT_IN.index(cls) % 9 :: 9]
@@ -55,7 +55,7 @@ def test_every_learner_learns_with_every_kind_of_features(cls, extent):
             "need binary features",
         ),
         (js.TD(target="greedy"), "mountain_car", "tile_coding", "or a policy of your own"),
-        (js.TD(behavior="greedy"), "random_walk", "one_hot", "learns no action values"),
+        (js.TD(behavior="greedy"), "random_walk", "one_hot", "evaluates a given policy"),
         (js.TD(target=js.Fixed(table=[0, 0, 0, 1])), "cliff_walking", "one_hot", "never ends"),
         (js.TD(target=js.Fixed(table=[0, 1])), "collision", "one_hot", "which state 0 lacks"),
         ("lstd", js.RandomWalk(states=5000), "one_hot", "at most 2,048 features"),

@@ -6,12 +6,12 @@ from numpy.testing import assert_array_equal
 
 import jaxsigma as js
 from jaxsigma.metrics import EvaluationReturn
-from tests.helpers import run, slow
+from tests.helpers import mark_slow, run
 
 pytestmark = pytest.mark.unoptimized
 
 
-@pytest.mark.parametrize("backend", ["llvm", *slow("xla")])
+@pytest.mark.parametrize("backend", ["llvm", *mark_slow("xla")])
 def test_training_is_bit_identical_with_and_without_evaluation(backend):
     learner = js.QSigma(sigma="random", lambda_=0.9, alpha=0.05, trace="replacing")
     settings = {"env": "mountain_car", "steps": 10_000, "record_every": 1000, "runs": 3}

@@ -183,3 +183,12 @@ UNBATCHED = r"one unbatched observation of shape \(4,\)"
 def test_a_network_that_is_not_a_function_of_one_observation_is_refused(network, message):
     with pytest.raises(js.InputError, match=message):
         bind_network(network)
+
+
+def test_a_sweep_gives_each_run_its_own_constants():
+    learner = js.TD(network=lambda key: EquinoxOffset(jnp.zeros(5), draw_code(key)[0]), alpha=0)
+    experiment = js.Experiment(env=js.RandomWalk(states=5), learners=[learner], steps=1, runs=3)
+    errors = experiment.run().scores("mean_error").ravel()
+    assert len(set(errors)) == 3
+    single = jax.jit(lambda: experiment.simulations()[0].run(0, 2).get_score("mean_error"))()
+    assert errors[2] == pytest.approx(single)

@@ -8,7 +8,7 @@ import pytest
 import jaxsigma as js
 from jaxsigma.reproductions.book import OPEN_QUESTION, write_book
 from jaxsigma.reproductions.gains import BACKUPS, format_gain_table
-from tests.helpers import slow
+from tests.helpers import mark_slow
 from tests.reproductions.test_book_figures import QUICK_FIGURES
 from tests.synthetic_results import build_results, expand_grid
 
@@ -31,7 +31,7 @@ def test_the_open_question_corrects_for_selecting_a_method():
     "name",
     [
         *QUICK_FIGURES,
-        *slow("fig6_5", "fig10_4", "fig12_6", "fig12_10", "dumke"),
+        *mark_slow("fig6_5", "fig10_4", "fig12_6", "fig12_10", "dumke"),
     ],
 )
 def test_published_values_are_reproduced(tmp_path, name):

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import jaxsigma as js
-from jaxsigma.reproductions.book import FIGURES
-from tests.helpers import slow
+from jaxsigma.reproductions.book import FIGURES, figures
+from tests.helpers import mark_slow
 
 pytestmark = [
     pytest.mark.unoptimized,
@@ -27,7 +27,10 @@ def run_tiny_experiment(name):
 
 @pytest.mark.parametrize(
     "name",
-    [*(name for name in FIGURES if name not in QUICK_FIGURES + SLOW_FIGURES), *slow(*SLOW_FIGURES)],
+    [
+        *(name for name in figures.FIGURES if name not in QUICK_FIGURES + SLOW_FIGURES),
+        *mark_slow(*SLOW_FIGURES),
+    ],
 )
 def test_a_figure_draws_finite_data(name):
     figure = FIGURES[name](run_tiny_experiment)

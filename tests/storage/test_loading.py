@@ -13,8 +13,7 @@ import jaxsigma as js
 from jaxsigma.cli import main
 from jaxsigma.execution.plan import Plan
 from jaxsigma.execution.store import archive_other_version
-from jaxsigma.storage import datasets as storage
-from jaxsigma.storage import netcdf
+from jaxsigma.storage import datasets as storage, netcdf
 from jaxsigma.storage.checkpoints import Checkpoint, read_checkpoints, write_checkpoint
 from jaxsigma.storage.manifest import read_manifest
 from jaxsigma.storage.ownership import is_replaceable
@@ -149,7 +148,7 @@ def test_results_count_as_stored_without_their_blocks(finished, changes):
 def test_blocks_of_other_code_are_not_used_without_their_manifest(finished, monkeypatch):
     for name in ("experiment.json", "results.nc"):
         (finished / name).unlink()
-    monkeypatch.setattr(Plan, "code", ["edited"] * 3)
+    monkeypatch.setattr(Plan, "fingerprints", ["edited"] * 3)
     assert EXPERIMENT.run(finished).simulated == 40
 
 

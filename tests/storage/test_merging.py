@@ -7,7 +7,7 @@ import xarray as xr
 
 import jaxsigma as js
 from jaxsigma.cli import main
-from tests.helpers import command
+from tests.helpers import run_command
 from tests.storage.helpers import FORMAT1, read_files
 
 pytestmark = [pytest.mark.unoptimized, pytest.mark.filterwarnings("ignore::jaxsigma.EdgeWarning")]
@@ -147,5 +147,5 @@ def test_loading_merging_and_tables_do_not_import_jax(finished):
         "import sys, jaxsigma as js; results = js.Results.merge(sys.argv[1:]);"
         "results.select(alpha=0.5).best(); sys.exit('jax' in sys.modules)"
     )
-    process = command(finished, finished, script=script)
+    process = run_command(finished, finished, script=script)
     assert process.returncode == 0, process.stderr

@@ -6,14 +6,14 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
+from jaxsigma.components.registry import import_modules
 from jaxsigma.errors import create_unknown_name_error
 from jaxsigma.execution.store import archive_other_version
 from jaxsigma.experiment import Experiment
 from jaxsigma.plots.output import save_outputs
 from jaxsigma.reproductions import gains
-from jaxsigma.reproductions.book import figures
+from jaxsigma.reproductions.book import figures, published_values
 from jaxsigma.reproductions.book.agreement import ResultsLoader, format_agreement_table
-from jaxsigma.reproductions.book.published_values import PUBLISHED_VALUES
 from jaxsigma.results import Results
 from jaxsigma.storage.files import write_text
 
@@ -28,9 +28,14 @@ OPEN_QUESTION = gains.Design(
         "mountain_cliff": "Mountain cliff",
     },
 )
-FIGURES: dict[str, Callable[[ResultsLoader], Figure]] = figures.FIGURES | {
-    "open_question": lambda load: gains.draw_gains(OPEN_QUESTION, load("open_question"))
+_CHAPTERS = import_modules(f"{__name__}.chapters")
+FIGURES: dict[str, Callable[[ResultsLoader], Figure]] = {
+    **{name: draw for module in (*_CHAPTERS, figures) for name, draw in module.FIGURES.items()},
+    "open_question": lambda load: gains.draw_gains(OPEN_QUESTION, load("open_question")),
 }
+PUBLISHED_VALUES = [
+    value for module in (*_CHAPTERS, published_values) for value in module.PUBLISHED_VALUES
+]
 
 
 def write_book(directory: Path, names: Sequence[str] = (), backend: str = "auto") -> Iterator[str]:

@@ -81,7 +81,7 @@ def _draw_w_to_2w(load_results: ResultsLoader) -> Figure:
 
 def _draw_traces(load_results: ResultsLoader) -> Figure:
     variants = Experiment.bundled("book/traces").variants
-    gridworld = variants[0].conditions.env
+    gridworld = variants[0].task.env
     assert isinstance(gridworld, Gridworld)
     actions = np.array(["URDL".index(move) for move in "RURRURRDRDRDDLLU"])
     states = [int(gridworld.tables.start_states[0])]

@@ -1,4 +1,4 @@
-"""The facade over one learner and its state."""
+"""One learner and its state."""
 
 import warnings
 from collections.abc import Callable
@@ -10,28 +10,33 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float
 
-from jaxsigma.agent import learning, prediction
-from jaxsigma.agent.compilation import call_compiled, pad_rows, trim_rows
+from jaxsigma.agent import inputs, learning, prediction
+from jaxsigma.agent.compilation import Caller, pad_rows, trim_rows
 from jaxsigma.agent.episodes import MAX_ROW_COUNT, tabulate_episodes
-from jaxsigma.agent.inputs import Arrivals, InputValidator, convert_count
+from jaxsigma.agent.inputs import NO_ACTION, TimeSteps, convert_time_step
+from jaxsigma.agent.logs import Log, convert_log
 from jaxsigma.agent.preparation import create_single_experiment
-from jaxsigma.agent.restoration import restore_run
-from jaxsigma.components.runtime import convert_leaves
+from jaxsigma.agent.restoration import restore_run, select_lasting_state
 from jaxsigma.config.specification import Specification
-from jaxsigma.config.variant import DEFAULT_EPISODE_STEPS, Variant
-from jaxsigma.envs import get_tables
-from jaxsigma.errors import DivergenceWarning, InputError
+from jaxsigma.config.variant import Variant, get_evaluation_limit
+from jaxsigma.debugging import is_jit_disabled
+from jaxsigma.envs import Environment, get_state_count
+from jaxsigma.errors import DivergenceWarning, InputError, validate_integer
+from jaxsigma.execution.programs import Backend
+from jaxsigma.faults import MAX_MAGNITUDE
 from jaxsigma.jax_settings import use_default_settings
 from jaxsigma.metrics.evaluation import has_greedy_policy
 from jaxsigma.metrics.recorder import Recorder
-from jaxsigma.random import Noise
+from jaxsigma.random import Noise, Seed
 from jaxsigma.results import Results
-from jaxsigma.simulation import MAX_BUSY_ITERATIONS, MAX_STEPS, MAX_TD_ERROR, Simulation, State
+from jaxsigma.simulation import Simulation, State
 from jaxsigma.step import Clock, Decision, RunContext
-from jaxsigma.types import Tree
+from jaxsigma.types import MAX_STEPS, Tree
 from jaxsigma.value_functions.bases import Gram
 
 MAX_SEED = 2**63 - 1
+#: XLA's CPU backend runs a loop about ten times slower once its arrays are much longer than this.
+MAX_XLA_ROW_COUNT = 1024
 #: In Gram form, singular values of Φ below this fraction of the largest are lost to rounding.
 RANK_TOLERANCE = 1e-6
 _NO_RECORDER = Recorder(metrics={}, unit="step", budget=2 * MAX_STEPS, every=2 * MAX_STEPS)
@@ -60,11 +65,14 @@ class Agent:
     _open_episode: Literal["given", "simulated", "stored"] | None = None
 
     def __init__(
-        self, learner: Any, env: Any, features: Any = None, seed: Any = 0, **settings: Any
+        self, learner: Any, env: Any, features: Any = None, seed: Seed = 0, **settings: Any
     ) -> None:
         experiment = create_single_experiment(learner, env, features, episodes=1, **settings)
-        (variant,), (simulation,) = experiment.variants, experiment.simulations()
-        self._initialize(variant, simulation, seed, run=0, needs_weights=True)
+        # Binding the error metric checks the policies, but traces them.
+        (simulation,) = experiment.bind_variants(
+            experiment.variants, None if is_jit_disabled() else ()
+        )
+        self._initialize(experiment.variants[0], simulation, seed, run=0, needs_weights=True)
 
     @classmethod
     @use_default_settings()
@@ -84,8 +92,8 @@ class Agent:
                 Python network, an optax optimizer, or a class without a registered name.
 
         Raises:
-            InputError: If the variant or run is unknown, a class is not imported, another version
-                produced a run that must be repeated, or the repeated run has other scores.
+            InputError: If the variant or run is unknown, a class is not imported or has changed,
+                another version produced a run that must be repeated, or that has other scores.
 
         Warns:
             DivergenceWarning: If the run diverged.
@@ -99,19 +107,27 @@ class Agent:
         agent._initialize(variant, simulation, seed, number, simulation.needs_weights)
         state = agent._state
         if leaves is not None:
-            structure = jax.tree.structure((state.learner, state.normalizer))
-            learner, normalizer = jax.tree.unflatten(structure, agent._put_on_device(leaves))
-            state = state._replace(learner=learner, normalizer=normalizer)
+            structure = jax.tree.structure(
+                select_lasting_state(state, agent.env.has_persistent_state)
+            )
+            learner, normalizer, env_state = jax.tree.unflatten(
+                structure, agent._caller.put_on_device(leaves)
+            )
+            stepper = (
+                state.stepper if env_state is None else state.stepper._replace(env_state=env_state)
+            )
+            state = state._replace(learner=learner, normalizer=normalizer, stepper=stepper)
             agent._open_episode = "stored"
         clock = Clock(jnp.int32(stored.episodes.item()), jnp.int32(stored.steps.item()))
         # Further learning must not reuse the stored run's random numbers.
-        agent._state = state._replace(clock=clock, noise=state.noise.fold_in(clock.step))
+        stepper = state.stepper._replace(noise=state.stepper.noise.fold_in(clock.step))
+        agent._state = state._replace(clock=clock, stepper=stepper)
         return agent
 
     @property
     def state(self) -> Tree:
         """The learner's state, as its `step` method returns it."""
-        return self._state.learner
+        return self._caller.put_on_device(self._state.learner)
 
     @state.setter
     def state(self, state: Tree) -> None:
@@ -125,7 +141,7 @@ class Agent:
     @property
     def values(self) -> Float[np.ndarray, "states outputs"]:
         """A finite task's values: [states, actions], or [states, 1] for state values."""
-        return self.predict_values(np.arange(get_tables(self.env, "a table of values").states))
+        return self.predict_values(np.arange(get_state_count(self.env, "a table of values")))
 
     @property
     def weights(self) -> Float[np.ndarray, "outputs features"]:
@@ -133,9 +149,7 @@ class Agent:
         if not isinstance(self._task.basis, Gram):
             return np.array(self._call(prediction.compute_weights))
         # Gram form stores Φw. Every update adds rows of Φ, so w − w₀ is the least-norm solution.
-        matrix = np.asarray(
-            call_compiled(_compute_matrix, self._simulation, self._run_noise), float
-        )
+        matrix = np.asarray(self._caller.call(_compute_matrix, self._run_noise), float)
         initial, values = float(self._simulation.learner.initial_weights), self.values
         change = np.linalg.lstsq(matrix, values - initial * matrix.sum(1)[:, None], RANK_TOLERANCE)
         return (initial + change[0].T).astype(values.dtype)
@@ -154,8 +168,8 @@ class Agent:
         """Compute the learned values.
 
         Args:
-            observations: A finite task's state indices [rows], or raw observations
-                [rows, dimensions].
+            observations: Observations as the task returns them, with a leading axis of rows in
+                each array: state indices [rows], or vectors [rows, dimensions].
 
         Returns:
             The values [rows, actions], or [rows, 1] for a learner of state values.
@@ -163,8 +177,7 @@ class Agent:
         Raises:
             InputError: If `observations` has the wrong shape, or an invalid entry.
         """
-        rows = self._validator.convert_observations("observations", observations)
-        return trim_rows(self._call(prediction.compute_values, pad_rows(rows)), len(rows))
+        return self._predict(prediction.compute_values, observations)
 
     def predict_policy(
         self, observations: Any, greedy: bool = True
@@ -182,14 +195,13 @@ class Agent:
         Raises:
             InputError: If `observations` is invalid, or the learner lacks the requested policy.
         """
-        rows = self._validator.convert_observations("observations", observations)
-        policy = self._call(prediction.compute_policy, self._get_sampler(greedy), pad_rows(rows))
+        policy = self._predict(prediction.compute_policy, observations, self._get_sampler(greedy))
         if not greedy and np.isnan(policy).all():
             raise InputError(
                 f"{self._simulation.learner.name} reports no action probabilities: return the one"
                 " from `step.sample_action` as `Decision.probability`"
             )
-        return trim_rows(policy, len(rows))
+        return policy
 
     @use_default_settings()
     def run_episodes(
@@ -206,20 +218,22 @@ class Agent:
 
         Returns:
             A row for each step, with the columns `episode`, `step`, `observation`, `action`,
-            `probability`, `reward`, `next_observation`, `terminal` and `truncated`. A vector has a
-            column for each dimension: `observation_0`, `observation_1` and so on.
+            `probability`, `reward`, `next_observation`, `terminal` and `truncated`. An array has a
+            column for each entry: `observation_0`, `observation_1` and so on.
 
         Raises:
             InputError: If a number is out of range, or the learner has no greedy policy.
         """
         if max_steps is None:
-            limit = int(self._simulation.max_episode_steps)
-            max_steps = limit if limit <= MAX_STEPS else DEFAULT_EPISODE_STEPS
+            max_steps = get_evaluation_limit(int(self._simulation.max_episode_steps))
         return tabulate_episodes(
-            *(self._simulation, self._task, self._state, self._get_sampler(greedy)),
-            noise=Noise.of(convert_count("seed", seed, MAX_SEED, minimum=0)),
-            count=convert_count("count", count, MAX_ROW_COUNT),
-            max_steps=convert_count("max_steps", max_steps, MAX_STEPS),
+            self._caller,
+            self._task,
+            self._state,
+            self._get_sampler(greedy),
+            noise=Noise.of(validate_integer("seed", seed, 0, MAX_SEED)),
+            count=validate_integer("count", count, 1, MAX_ROW_COUNT),
+            max_steps=validate_integer("max_steps", max_steps, 1, MAX_STEPS),
         )
 
     def train(self, *, episodes: int | None = None, steps: int | None = None) -> None:
@@ -230,31 +244,37 @@ class Agent:
             steps: The number of steps to take. With both limits, the first to be reached applies.
 
         Raises:
-            InputError: If neither limit is given, or an episode from `start` is unfinished.
+            InputError: If neither limit is given, an episode from `start` is unfinished, or the
+                learner chooses an invalid action.
 
         Warns:
-            DivergenceWarning: If a TD error is not finite or exceeds 10¹⁵, which stops learning.
+            DivergenceWarning: If a TD error is not finite or exceeds 10¹⁵, which stops learning,
+                or if the learner has not yet made an update.
         """
         if episodes is None and steps is None:
             raise InputError("train needs episodes or steps")
         limits = [
-            MAX_STEPS if count is None else convert_count(name, count, MAX_STEPS)
+            MAX_STEPS if count is None else validate_integer(name, count, 1, MAX_STEPS)
             for name, count in (("episodes", episodes), ("steps", steps))
         ]
         if self._open_episode != "simulated":
             self._close_episode()
         end = Clock(*np.minimum(np.add(self.clock, limits), MAX_STEPS).astype(np.int32))
-        self._set_state(self._call(learning.learn_in_task, end))
-        self._open_episode = None if self._state.is_episode_done else "simulated"
+        state = self._call(learning.learn_in_task, end, backend="llvm")
+        state.fault.raise_error(self._env, self._simulation.learner.name)
+        self._state = state
+        self._open_episode = None if self._state.stepper.is_episode_done else "simulated"
         if self._state.diverged:
             message = f"learning diverged, and stopped at step {self.clock.step:,}"
             warnings.warn(message, DivergenceWarning, stacklevel=2)
+        elif reason := self._describe_missing_update(self.clock):
+            warnings.warn(reason, DivergenceWarning, stacklevel=2)
 
     def start(self, observation: Any, action: Any = None, *, probability: Any = None) -> Decision:
         """Start an episode whose transitions you will give to `observe`.
 
         Args:
-            observation: A finite task's state index, or a raw observation [dimensions].
+            observation: An observation as the task returns it, such as a state's index.
             action: The action taken there. By default, the learner chooses it.
             probability: The probability that your behavior policy gave `action`, for importance
                 ratios. The default is that of the learner's own behavior policy.
@@ -265,9 +285,9 @@ class Agent:
         Raises:
             InputError: If an argument is invalid, or the previous episode is unfinished.
         """
-        arrival = self._validator.convert_arrival(observation, action, probability, first=True)
+        row = convert_time_step(self._env, observation, action, probability, first=True)
         self._close_episode()
-        return jax.tree.map(np.ndarray.item, self._feed(arrival))
+        return jax.tree.map(np.ndarray.item, self._feed(row))
 
     def observe(
         self,
@@ -298,21 +318,28 @@ class Agent:
         """
         if self._open_episode != "given":
             raise InputError("call start before observe")
-        arrival = self._validator.convert_arrival(
-            observation, action, probability, reward, terminal=terminal, last=terminal or truncated
+        row = convert_time_step(
+            self._env,
+            observation,
+            action,
+            probability,
+            reward,
+            terminal=terminal,
+            truncated=truncated,
         )
-        return jax.tree.map(np.ndarray.item, self._feed(arrival))
+        return jax.tree.map(np.ndarray.item, self._feed(row))
 
     def learn_transitions(
         self,
         observations: Any,
         actions: Any,
         rewards: Any,
-        next_observations: Any,
+        next_observations: Any = None,
         *,
         terminals: Any = False,
         truncations: Any = False,
         probabilities: Any = None,
+        autoreset: bool | None = None,
     ) -> Decision:
         """Learn from a log of transitions, in order, in one compiled call.
 
@@ -321,33 +348,49 @@ class Agent:
         is not in the log, so the learner draws it.
 
         Args:
-            observations: The states: indices [rows], or raw observations [rows, dimensions].
+            observations: The states, as in `predict_values`.
             actions: The actions taken, [rows].
             rewards: The rewards, [rows].
-            next_observations: The states reached, in the shape of `observations`.
+            next_observations: The states reached; a terminal one may be NaN. Without them, each
+                is the next row of `observations`. That may have an extra row after each episode,
+                as in Minari. Otherwise, as in D4RL, a truncated row is omitted.
             terminals: Whether each state reached is terminal: [rows], or one value for all.
             truncations: Whether each row ends its episode without termination, likewise. Give
                 True for transitions that are not consecutive.
             probabilities: The probability that the log's behavior policy gave each action,
                 likewise. The default is that of the learner's own behavior policy.
+            autoreset: Whether the row after each episode is only a reset, as in Gymnasium's vector
+                environments, and is omitted. By default, a log that seems to have those is refused.
 
         Returns:
-            The decisions after each transition. Its fields, such as `td_error`, are arrays [rows].
+            The decisions after each transition. Its fields, such as `td_error`, are arrays [rows],
+            with NaN or −1 in an omitted row.
 
         Raises:
             InputError: If a shape or an entry is invalid, a row does not continue from the one
-                before, or an episode from `start` is unfinished. Nothing is learned then.
+                before, the log ends before the learner's first update, or an episode from `start`
+                is unfinished. Nothing is learned then.
 
         Warns:
             DivergenceWarning: If a TD error is not finite or exceeds 10¹⁵.
         """
-        arrivals = self._validator.convert_log(
-            observations, actions, rewards, next_observations, terminals, truncations, probabilities
-        )
+        columns = observations, actions, rewards, next_observations, terminals, truncations
+        rows, is_used = convert_log(self._env, Log(*columns, probabilities, autoreset))
+        counts = rows.first.sum(), is_used.sum()
+        if message := self._describe_missing_update(Clock(*np.add(self.clock, counts))):
+            raise InputError(f"with this log, {message}")
         self._close_episode()
-        decisions = jax.tree.map(lambda rows: rows[~arrivals.first], self._feed(arrivals))
+
+        def restore_rows(values: np.ndarray) -> np.ndarray:
+            column = np.full(len(is_used), np.nan if values.dtype.kind == "f" else -1, values.dtype)
+            column[is_used] = values[~rows.first]
+            return column
+
+        decisions = jax.tree.map(restore_rows, self._feed(rows))
+        if decisions.td_error is None and self._call(_detect_divergence):
+            warnings.warn("learning diverged", DivergenceWarning, stacklevel=2)
         if decisions.td_error is not None:
-            for index in np.flatnonzero(~(abs(decisions.td_error) <= MAX_TD_ERROR))[:1]:
+            for index in np.flatnonzero(is_used & ~(abs(decisions.td_error) <= MAX_MAGNITUDE))[:1]:
                 message = f"learning diverged: td_error[{index}] = {decisions.td_error[index]:.6g}"
                 warnings.warn(message, DivergenceWarning, stacklevel=2)
         return decisions
@@ -360,25 +403,36 @@ class Agent:
 
     @use_default_settings()
     def _initialize(
-        self, variant: Variant, simulation: Simulation, seed: Any, run: int, needs_weights: bool
+        self, variant: Variant, simulation: Simulation, seed: Seed, run: int, needs_weights: bool
     ) -> None:
-        self.env, self.features = variant.conditions.env, variant.features
+        self.env, self.features = variant.task.env, variant.features
+        self._env: Environment = simulation.env
         self._run_noise = Noise.of(seed, run)
-        self._simulation = simulation = simulation.replace(recorder=_NO_RECORDER)
-        self._simulation = self._put_on_device(convert_leaves(simulation, simulation.precision))
+        self._caller = Caller(simulation.generalize().replace(recorder=_NO_RECORDER))
+        self._simulation: Simulation = self._caller.simulation
+        self._first_update = simulation.learner.get_first_update()
         start = _start_with_weights if needs_weights else _start_run
-        self._task, self._state = call_compiled(start, self._simulation, self._run_noise)
-        observation = jax.eval_shape(
-            lambda: simulation.env.observe(simulation.env.reset(self._run_noise))
+        self._task, self._state = self._caller.call(start, self._run_noise)
+
+    def _call(
+        self, function: Callable[..., Tree], *arguments: Tree, backend: Backend = "xla"
+    ) -> Tree:
+        if backend == "xla" and isinstance(self._state.action, np.ndarray):
+            self._state = self._caller.put_on_device(self._state)
+        return self._caller.call(function, self._task, self._state, *arguments, backend=backend)
+
+    def _predict(self, function: Callable[..., Tree], observations: Tree, *arguments: Tree) -> Tree:
+        rows = inputs.read_observations(self._env, "observations", observations)
+        rows = inputs.convert_observations(self._env, "observations", rows)
+        return trim_rows(
+            self._call(function, *arguments, pad_rows(rows)), len(jax.tree.leaves(rows)[0])
         )
-        self._validator = InputValidator(simulation.env, observation.shape)
 
-    def _put_on_device(self, tree: Tree) -> Tree:
-        with jax.enable_x64(self._simulation.precision == "float64"):
-            return jax.device_put(tree)
-
-    def _call(self, function: Callable[..., Tree], *arguments: Tree) -> Tree:
-        return call_compiled(function, self._simulation, self._task, self._state, *arguments)
+    def _describe_missing_update(self, clock: Clock) -> str | None:
+        if self._first_update is None or self._first_update.is_reached(clock):
+            return None
+        name, advice = self._simulation.learner.name, self._first_update.advice
+        return f"{name} has made no update after {clock.step:,} steps: give it more, or {advice}"
 
     def _get_sampler(self, greedy: bool) -> prediction.Sampler:
         learner = self._simulation.learner
@@ -397,22 +451,27 @@ class Agent:
         if self._open_episode is not None:
             self._state, self._open_episode = self._call(learning.abandon_episode), None
 
-    def _feed(self, arrivals: Arrivals) -> Decision:
-        row_count = len(arrivals.first)
-        state, decisions = self._call(
-            learning.learn_from_arrivals, pad_rows(arrivals), np.int32(row_count)
-        )
-        self._set_state(state)
-        self._open_episode = None if arrivals.last[-1] else "given"
-        return trim_rows(decisions, row_count)
-
-    def _set_state(self, state: State) -> None:
-        if int(state.idle_iterations) > MAX_BUSY_ITERATIONS + int(state.clock.step):
+    def _feed(self, rows: TimeSteps) -> Decision:
+        row_count, is_given = len(rows.first), rows.action != NO_ACTION
+        if is_given.any() and type(self._env).allowed is not Environment.allowed:
+            allowed = self._predict(prediction.compute_allowed, rows.observation)
+            if allowed is not None:
+                is_valid = allowed[np.arange(row_count), rows.action][is_given]
+                rule = "an action must be available in its state"
+                inputs.require(is_valid, "actions", rows.action[is_given], rule)
+        backend: Backend = "llvm" if row_count > MAX_XLA_ROW_COUNT else "xla"
+        arguments = pad_rows(rows), np.int32(row_count)
+        state, decisions = self._call(learning.learn_from_log, *arguments, backend=backend)
+        decisions = trim_rows(decisions, row_count)
+        state.fault.raise_error(self._env, self._simulation.learner.name)
+        if np.any(is_given & (decisions.action != rows.action)):
             raise InputError(
-                f"the learner {self._simulation.learner.name} stayed busy for more than"
-                f" {MAX_BUSY_ITERATIONS:,} iterations in a row: `busy` must become false"
+                f"{self._simulation.learner.name} ignores the given actions: draw its action with"
+                " step.choose or step.sample_action"
             )
         self._state = state
+        self._open_episode = None if rows.last[-1] else "given"
+        return decisions
 
 
 def _start_run(
@@ -424,6 +483,10 @@ def _start_run(
 
 def _start_with_weights(simulation: Simulation, noise: Noise) -> tuple[RunContext, State]:
     return _start_run(simulation, noise, needs_weights=True)
+
+
+def _detect_divergence(simulation: Simulation, task: RunContext, state: State) -> jax.Array:
+    return simulation.detect_divergence(state, task).diverged
 
 
 def _compute_matrix(simulation: Simulation, noise: Noise) -> Float[jax.Array, "states features"]:
