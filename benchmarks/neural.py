@@ -93,7 +93,7 @@ def compare_with_vmap(row, run_count):
 
 
 def compare_xla_batch(row, run_count=64, steps=2000):
-    """Return the nanoseconds per step of one batch on `xla`, as a GPU gets it, and of the peer's."""
+    """Return the ns per step of one batch on `xla`, as a GPU gets it, and of the peer."""
     experiment = js.Experiment(env="cartpole", learners=[row.learner], steps=steps)
     (group,) = Plan(experiment, "xla").groups
     program = xla.CompiledProgram(group.program.traced, jax.devices()[0], run_count)
