@@ -4,6 +4,13 @@ Every function takes any finite task that `env=` accepts as an object, and raise
 a continuous one. A policy is an array of probabilities, [actions] or [states, actions].
 """
 
+from jaxsigma.exact.average_reward import (
+    compute_average_reward_policy,
+    compute_differential_action_values,
+    compute_differential_values,
+    compute_optimal_reward_rate,
+    compute_reward_rate,
+)
 from jaxsigma.exact.distributions import follow_on, reachable, state_distribution
 from jaxsigma.exact.linear_td import ExpectedUpdate, expected_update, feature_matrix
 from jaxsigma.exact.markov_chain import policy_table
@@ -18,6 +25,11 @@ from jaxsigma.exact.values import (
 __all__ = [
     "ExpectedUpdate",
     "action_values",
+    "compute_average_reward_policy",
+    "compute_differential_action_values",
+    "compute_differential_values",
+    "compute_optimal_reward_rate",
+    "compute_reward_rate",
     "expected_update",
     "feature_matrix",
     "follow_on",

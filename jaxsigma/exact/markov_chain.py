@@ -7,6 +7,7 @@ from jaxtyping import Bool, Float
 from numpy.typing import ArrayLike
 
 from jaxsigma.envs import Environment, TabularMDP, convert_environment, get_tables
+from jaxsigma.envs.tabulation import check_distributions
 from jaxsigma.errors import InputError
 
 type StateValues = Float[np.ndarray, " states"]
@@ -46,6 +47,24 @@ def policy_table(env: Task, policy: ArrayLike) -> PerStateAction:
     """
     tables = convert_to_tables(env)
     return np.broadcast_to(np.asarray(policy, float), (tables.states, tables.actions))
+
+
+def validate_policy(tables: TabularMDP, policy: ArrayLike) -> PerStateAction:
+    """Return `policy_table`, or raise `InputError` unless it is a policy of this task."""
+    shape = (tables.states, tables.actions)
+    if np.shape(policy) not in (shape[1:], shape):
+        raise InputError(
+            f"policy must be [actions] = {[tables.actions]} or [states, actions] = {list(shape)},"
+            f" not {list(np.shape(policy))}"
+        )
+    table = policy_table(tables, policy)
+    check_distributions(table, "the policy's probabilities", ("state",))
+    for state, action in np.argwhere((table > 0) & (tables.uniform_policy() == 0))[:1]:
+        raise InputError(
+            f"policy gives probability {table[state, action]:g} to action {action},"
+            f" which is unavailable in state {state}"
+        )
+    return table / table.sum(1, keepdims=True)
 
 
 def restrict_to_support(env: Task, target: ArrayLike, behavior: ArrayLike) -> PerStateAction:
