@@ -109,7 +109,7 @@ def _describe_types(annotation: Any) -> list[str]:
     ]
 
 
-def _format_bounds(mark: Any) -> str:
+def _format_bounds(mark: object) -> str:
     if not isinstance(mark, Interval | Ge | Gt):
         return ""
     signs = {"gt": ">", "ge": "≥", "le": "≤"}

@@ -1,7 +1,7 @@
 """Rerunning each method's best setting on fresh seeds."""
 
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -39,7 +39,7 @@ def confirm_best(
     score: str | None = None,
     over: TunedAxes = None,
     experiment: Specification | None = None,
-    **options: Any,
+    **options: object,
 ) -> Confirmation:
     """Run each method's best setting on a fresh seed, and report how much of each lead remains.
 

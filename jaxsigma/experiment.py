@@ -131,7 +131,7 @@ class Experiment(Specification):
             raise InputError(f"runs: {len(tables):,} variants exceed {MAX_RUNS:,} runs in all")
         return list(map(self._build_selected_variant, self.learners, tables, strict=True))
 
-    def _build_selected_variant(self, learner: Any, table: Table) -> Variant:
+    def _build_selected_variant(self, learner: object, table: Table) -> Variant:
         path, noun = ConfigPath(block=table["label"]), "a selected variant"
         return Variant(
             task=get_single_value(self.parse_tasks(table, path), noun),

@@ -32,17 +32,17 @@ def find_best(values: Float[Array, "*states actions"]) -> Float[Array, "*states 
     return jnp.float32(values == values.max(-1, keepdims=True))
 
 
-def pick(values: Any, *index: Any) -> Array:
+def pick(values: ArrayLike, *index: object) -> Array:
     """Return `values[index]`, such as one action's value. No index may be negative."""
     return jnp.asarray(values).at[index].get(mode="clip", wrap_negative_indices=False)
 
 
-def add_at(array: Array, index: Any, amount: ArrayLike) -> Array:
+def add_at(array: Array, index: object, amount: ArrayLike) -> Array:
     """`array.at[index].add(amount)` for indices that are known to be in bounds."""
     return array.at[index].add(amount, mode="clip", wrap_negative_indices=False)
 
 
-def set_at(array: Array, index: Any, value: ArrayLike) -> Array:
+def set_at(array: Array, index: object, value: ArrayLike) -> Array:
     """`array.at[index].set(value)` for indices that are known to be in bounds."""
     return array.at[index].set(value, mode="clip", wrap_negative_indices=False)
 
@@ -127,7 +127,7 @@ def create_rows(example: Tree, row_count: int) -> Tree:
     return jax.tree.map(lambda x: jnp.zeros((row_count, *x.shape), x.dtype), example)
 
 
-def select_rows(tree: Tree, index: Any) -> Tree:
+def select_rows(tree: Tree, index: object) -> Tree:
     """Index the leading axis of every leaf."""
     return jax.tree.map(lambda rows: rows[index], tree)
 
@@ -169,7 +169,7 @@ class CompensatedSum(NamedTuple):
 def normalize_sums(tree: Tree) -> Tree:
     """Normalize every `CompensatedSum` in a pytree."""
 
-    def is_sum(node: Any) -> bool:
+    def is_sum(node: object) -> bool:
         return isinstance(node, CompensatedSum)
 
     return jax.tree.map(lambda n: n.normalize() if is_sum(n) else n, tree, is_leaf=is_sum)

@@ -401,7 +401,11 @@ class Results:
         return stats.Interval(*np.where(has_diverged, np.nan, interval))
 
     def select(
-        self, settings: Mapping[str, Any] | None = None, /, runs: int | None = None, **keywords: Any
+        self,
+        settings: Mapping[str, Any] | None = None,
+        /,
+        runs: int | None = None,
+        **keywords: object,
     ) -> Results:
         """Keep the variants whose settings meet every condition.
 

@@ -14,7 +14,7 @@ from jaxtyping import Bool, Float
 from jaxsigma.components.runtime import Pytree
 from jaxsigma.numerics import dot, pick, sample_index
 from jaxsigma.step import Step
-from jaxsigma.types import Flag, Index, PerAction, Scalar
+from jaxsigma.types import Flag, Index, Integer, Number, PerAction, Scalar
 
 BackupName = Literal[
     "on_policy", "off_policy_backup", "unified", "off_policy_acting", "importance_sampled"
@@ -29,13 +29,13 @@ class Roles(Pytree):
     """
 
     #: Draws a′.
-    acts: Any
+    acts: Integer
     #: Draws b.
-    samples: Any
+    samples: Integer
     #: Is p, the policy of the expectation.
-    expects: Any
+    expects: Integer
     #: 1 if the sampled action is weighted by ρ = π/μ.
-    weighted: Any
+    weighted: Integer
 
     @classmethod
     def from_name(cls, backup: BackupName) -> Self:
@@ -49,7 +49,7 @@ class Roles(Pytree):
         return cls(acts=acts, samples=samples, expects=expects, weighted=weighted)
 
     @property
-    def uses_behavior(self) -> Any:
+    def uses_behavior(self) -> Flag | bool:
         return self.acts + self.samples + self.expects > 0
 
 
@@ -81,7 +81,7 @@ class Backup(NamedTuple):
         return pick(self.expected_policy, self.action) / self.probability
 
 
-def select_policy(role: Any, pi: PerAction, mu: PerAction) -> PerAction:
+def select_policy(role: Integer, pi: PerAction, mu: PerAction) -> PerAction:
     """Return μ if `role` is 1, and otherwise π."""
     if isinstance(role, int):
         return mu if role else pi
@@ -148,7 +148,7 @@ def compute_continuation(kind: Continuation, backup: Backup) -> Scalar:
 
 
 def compute_trace_decay(
-    is_first: Flag, gamma: Any, lambda_: Any = 1.0, continuation: Any = 1.0
+    is_first: Flag, gamma: Number, lambda_: Number = 1.0, continuation: Number = 1.0
 ) -> Scalar:
     """Return γ·λ·`continuation`, the factor on the trace at the next transition.
 
@@ -161,9 +161,9 @@ class ReturnTerm(NamedTuple):
     """One transition of an n-step return: G = target + γ·continuation·(G′ − bootstrap)."""
 
     #: The transition's one-step target.
-    target: Any
+    target: Array
     #: The estimate at s′ that the next transition's return G′ corrects.
-    bootstrap: Any
+    bootstrap: Array
     continuation: Any = 1.0
     #: The importance ratio of a′, for methods that weight a whole update.
     rho: Any = 1.0

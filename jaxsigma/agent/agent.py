@@ -9,13 +9,14 @@ import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 from jaxtyping import Float
+from numpy.typing import ArrayLike
 
 from jaxsigma.agent import inputs, learning, prediction
 from jaxsigma.agent.compilation import Caller, pad_rows, trim_rows
 from jaxsigma.agent.episodes import MAX_ROW_COUNT, tabulate_episodes
 from jaxsigma.agent.inputs import NO_ACTION, TimeSteps, convert_time_step
 from jaxsigma.agent.logs import Log, convert_log
-from jaxsigma.agent.preparation import create_single_experiment
+from jaxsigma.agent.preparation import Choice, create_single_experiment
 from jaxsigma.agent.restoration import restore_run, select_lasting_state
 from jaxsigma.config.specification import Specification
 from jaxsigma.config.variant import Variant, get_evaluation_limit
@@ -24,7 +25,9 @@ from jaxsigma.envs import Environment, get_state_count
 from jaxsigma.errors import DivergenceWarning, InputError, validate_integer
 from jaxsigma.execution.programs import Backend
 from jaxsigma.faults import MAX_MAGNITUDE
+from jaxsigma.features import Features
 from jaxsigma.jax_settings import use_default_settings
+from jaxsigma.learners import Learner
 from jaxsigma.metrics.evaluation import has_greedy_policy
 from jaxsigma.metrics.recorder import Recorder
 from jaxsigma.random import Noise, Seed
@@ -65,7 +68,12 @@ class Agent:
     _open_episode: Literal["given", "simulated", "stored"] | None = None
 
     def __init__(
-        self, learner: Any, env: Any, features: Any = None, seed: Seed = 0, **settings: Any
+        self,
+        learner: Learner | Choice,
+        env: object,
+        features: Features | Choice | None = None,
+        seed: Seed = 0,
+        **settings: object,
     ) -> None:
         experiment = create_single_experiment(learner, env, features, episodes=1, **settings)
         # Binding the error metric checks the policies, but traces them.
@@ -164,7 +172,7 @@ class Agent:
             raise InputError(f"{name} keeps no eligibility trace: use a learner with lambda > 0")
         return np.array(trace)
 
-    def predict_values(self, observations: Any) -> Float[np.ndarray, "rows outputs"]:
+    def predict_values(self, observations: Tree) -> Float[np.ndarray, "rows outputs"]:
         """Compute the learned values.
 
         Args:
@@ -180,7 +188,7 @@ class Agent:
         return self._predict(prediction.compute_values, observations)
 
     def predict_policy(
-        self, observations: Any, greedy: bool = True
+        self, observations: Tree, greedy: bool = True
     ) -> Float[np.ndarray, "rows actions"]:
         """Compute each action's probability.
 
@@ -331,14 +339,14 @@ class Agent:
 
     def learn_transitions(
         self,
-        observations: Any,
-        actions: Any,
-        rewards: Any,
-        next_observations: Any = None,
+        observations: Tree,
+        actions: Tree,
+        rewards: Tree,
+        next_observations: Tree = None,
         *,
-        terminals: Any = False,
-        truncations: Any = False,
-        probabilities: Any = None,
+        terminals: ArrayLike = False,
+        truncations: ArrayLike = False,
+        probabilities: ArrayLike | None = None,
         autoreset: bool | None = None,
     ) -> Decision:
         """Learn from a log of transitions, in order, in one compiled call.

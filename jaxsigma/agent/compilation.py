@@ -66,7 +66,7 @@ class Caller:
             structure = program.traced.result_structure
             return jax.tree.unflatten(structure, outputs or program.start_function(*leaves))
 
-    def _convert_precision(self, leaf: Any) -> jax.Array:
+    def _convert_precision(self, leaf: object) -> jax.Array:
         array = jnp.asarray(leaf)
         dtype = {"float32": "float64", "int64": "int32"}.get(str(array.dtype))
         return array.astype(dtype) if dtype and self._is_wide else array
@@ -99,7 +99,7 @@ def _run_kernel(program: RunProgram, leaves: list[Any]) -> list[np.ndarray] | No
     return [rows[0, ...] for rows in outputs]
 
 
-def _convert_dtype(leaf: Any, dtype: np.dtype) -> Any:
+def _convert_dtype(leaf: object, dtype: np.dtype) -> Any:
     return leaf if getattr(leaf, "dtype", None) == dtype else np.asarray(leaf, dtype)
 
 

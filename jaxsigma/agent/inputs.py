@@ -111,7 +111,7 @@ def convert_observations(env: Environment, name: str, arrays: Tree) -> Observati
 
 
 def convert_array(
-    name: str, values: Any, shape: tuple[int | None, ...]
+    name: str, values: ArrayLike, shape: tuple[int | None, ...]
 ) -> Shaped[np.ndarray, "..."]:
     """Return `values` as a numeric array of `shape`, in which None is any positive length."""
     try:

@@ -2,12 +2,23 @@
 
 from typing import Any
 
+from jaxsigma.config.specification import Table
 from jaxsigma.errors import InputError
 from jaxsigma.experiment import Experiment
+from jaxsigma.features import Features
+from jaxsigma.learners import Learner
 from jaxsigma.simulation import Simulation
 
+#: A component's name, or a table of its name and settings.
+type Choice = str | Table
 
-def prepare(learner: Any, env: Any, features: Any = None, **settings: Any) -> Simulation:
+
+def prepare(
+    learner: Learner | Choice,
+    env: object,
+    features: Features | Choice | None = None,
+    **settings: object,
+) -> Simulation:
     """Return one variant as a pytree whose `run` method is pure.
 
     Args:

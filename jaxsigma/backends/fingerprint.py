@@ -14,7 +14,7 @@ from jaxsigma.backends.interpreter import walk_equations
 _ADDRESS = re.compile(r"0x[0-9a-f]{6,}")
 
 
-def hash_contents(items: Iterable[Any]) -> str:
+def hash_contents(items: Iterable[object]) -> str:
     """Return a digest of jaxprs and arrays that is the same in every process."""
     digest = hashlib.sha256()
     for item in items:
@@ -23,12 +23,12 @@ def hash_contents(items: Iterable[Any]) -> str:
     return digest.hexdigest()[:20]
 
 
-def list_callbacks(jaxpr: Any) -> Iterator[Any]:
+def list_callbacks(jaxpr: ClosedJaxpr) -> Iterator[Any]:
     """Return the equations that call Python code, which no digest can cover."""
     return (equation for equation in walk_equations(jaxpr) if "callback" in equation.params)
 
 
-def _serialize(value: Any) -> Iterator[str | bytes]:
+def _serialize(value: object) -> Iterator[str | bytes]:
     if isinstance(value, ClosedJaxpr):
         yield from _serialize_jaxpr(value)
     elif isinstance(value, list | tuple):

@@ -7,7 +7,7 @@ from typing import Any
 
 import jax
 from jax.extend import source_info_util
-from jax.extend.core import ClosedJaxpr, Literal, jaxprs_in_params
+from jax.extend.core import ClosedJaxpr, JaxprEqn, Literal, jaxprs_in_params
 
 # An equation that a backend creates has no source line that would help a user.
 source_info_util.register_exclusion(str(Path(__file__).parent))
@@ -24,7 +24,7 @@ CALLS = {
 }
 
 
-def trace_function(function: Callable[..., Any], *arguments: Any) -> tuple[Any, Any]:
+def trace_function(function: Callable[..., Any], *arguments: object) -> tuple[Any, Any]:
     """Return a jaxpr of low-level primitives, and the shapes and dtypes of the result."""
     # With a new function each time, JAX cannot reuse the trace of code that has since changed.
     traced = jax.jit(lambda *inputs: function(*inputs)).trace(*arguments)
@@ -32,17 +32,17 @@ def trace_function(function: Callable[..., Any], *arguments: Any) -> tuple[Any, 
     return _expand_jaxpr(traced.jaxpr), types
 
 
-def _find_high_primitive(equation: Any) -> Any:
+def _find_high_primitive(equation: JaxprEqn) -> Any:
     """Return the `hijax.HiPrim` that the equation applies, as for `jnp.einsum`, or None."""
     return next((value for value in equation.params.values() if hasattr(value, "expand")), None)
 
 
-def _expand_jaxpr(jaxpr: Any) -> Any:
+def _expand_jaxpr(jaxpr: ClosedJaxpr) -> Any:
     """Replace each `HiPrim` by its implementation, which transformations and digests can read."""
     if not any(map(_find_high_primitive, walk_equations(jaxpr))):
         return jaxpr
 
-    def expand_equation(equation: Any, inputs: list[Any]) -> list[Any]:
+    def expand_equation(equation: JaxprEqn, inputs: list[Any]) -> list[Any]:
         with use_source_line(equation):
             if primitive := _find_high_primitive(equation):
                 arguments = jax.tree.unflatten(jax.tree.structure(primitive.in_avals), inputs)
@@ -53,10 +53,10 @@ def _expand_jaxpr(jaxpr: Any) -> Any:
     return _expand_jaxpr(jax.make_jaxpr(evaluate)(jaxpr.in_avals))
 
 
-def map_inner_jaxprs(transform: Callable[[Any], Any], equation: Any) -> dict[str, Any]:
+def map_inner_jaxprs(transform: Callable[[Any], Any], equation: JaxprEqn) -> dict[str, Any]:
     """Return the equation's parameters, with `transform` applied to each jaxpr among them."""
 
-    def apply(value: Any) -> Any:
+    def apply(value: object) -> Any:
         if type(value) is tuple:
             return tuple(map(apply, value))
         return transform(value) if isinstance(value, ClosedJaxpr) else value
@@ -64,7 +64,7 @@ def map_inner_jaxprs(transform: Callable[[Any], Any], equation: Any) -> dict[str
     return {key: apply(value) for key, value in equation.params.items()}
 
 
-def use_source_line(equation: Any) -> Any:
+def use_source_line(equation: JaxprEqn) -> Any:
     """Return a context in which new equations get this one's source line, if it has one."""
     source = equation.source_info
     has_line = bool(source_info_util.summarize(source))
@@ -91,7 +91,7 @@ def evaluate_jaxpr(
     return [*map(read, jaxpr.outvars)]
 
 
-def walk_equations(jaxpr: Any) -> Iterator[Any]:
+def walk_equations(jaxpr: ClosedJaxpr) -> Iterator[Any]:
     """Yield the equations of `jaxpr` and of the jaxprs nested in it."""
     for equation in jaxpr.eqns:
         yield equation
@@ -99,7 +99,7 @@ def walk_equations(jaxpr: Any) -> Iterator[Any]:
             yield from walk_equations(inner)
 
 
-def bind_equation(equation: Any, *inputs: Any, **changes: Any) -> list[Any]:
+def bind_equation(equation: JaxprEqn, *inputs: object, **changes: object) -> list[Any]:
     """Apply an equation's primitive to `inputs`, with any `changes` to its parameters."""
     primitive = equation.primitive
     outputs = primitive.bind(*inputs, **primitive.get_bind_params(equation.params | changes))

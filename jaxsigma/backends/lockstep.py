@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 from jax import Array, lax
-from jax.extend.core import jaxpr_as_fun
+from jax.extend.core import ClosedJaxpr, JaxprEqn, jaxpr_as_fun
 
 from jaxsigma.backends.interpreter import bind_equation, evaluate_jaxpr
 from jaxsigma.backends.program import MIN_COMPUTE_BOUND_TERM_COUNT, TracedProgram, count_terms
@@ -37,7 +37,7 @@ def list_costly_conds(program: TracedProgram) -> list[Any]:
     return computing and computing + copying
 
 
-def skip_branches(equation: Any, inputs: list[Array]) -> Sequence[Array]:
+def skip_branches(equation: JaxprEqn, inputs: list[Array]) -> Sequence[Array]:
     """Apply an equation, but skip the other branches of a `cond` if all jobs take its first."""
     if equation.primitive.name != "cond":
         return bind_equation(equation, *inputs)
@@ -54,13 +54,13 @@ def run_in_lockstep(
     """Return one job's final state, under a `vmap` over `JOB_AXIS`."""
     costly = set(map(id, list_costly_conds(program)))
 
-    def omit_costly_branches(equation: Any, inputs: list[Array]) -> Sequence[Array]:
+    def omit_costly_branches(equation: JaxprEqn, inputs: list[Array]) -> Sequence[Array]:
         return (_take_first_branch if id(equation) in costly else _apply_equation)(equation, inputs)
 
     def needs_costly_branch(state: list[Array]) -> Array:
         indices = []
 
-        def record_index(equation: Any, inputs: list[Array]) -> Sequence[Array]:
+        def record_index(equation: JaxprEqn, inputs: list[Array]) -> Sequence[Array]:
             if id(equation) not in costly:
                 return bind_equation(equation, *inputs)
             indices.append(inputs[0])
@@ -107,12 +107,16 @@ def _test_any_job(flag: Array) -> Array:
     return lax.pmax(flag.astype(jnp.int32), JOB_AXIS) > 0
 
 
-def _take_first_branch(equation: Any, inputs: list[Array]) -> Sequence[Array]:
+def _take_first_branch(equation: JaxprEqn, inputs: list[Array]) -> Sequence[Array]:
     return jaxpr_as_fun(equation.params["branches"][0])(*inputs[1:])
 
 
 def _evaluate_masked(
-    jaxpr: Any, context: list[Array], state: list[Array], is_active: Array, rule: EquationRule
+    jaxpr: ClosedJaxpr,
+    context: list[Array],
+    state: list[Array],
+    is_active: Array,
+    rule: EquationRule,
 ) -> list[Array]:
     """Evaluate `jaxpr`, whose first outputs are the next `state`, or leave it unless `is_active`.
 
@@ -124,7 +128,7 @@ def _evaluate_masked(
     def get_origin(array: Array) -> Array:
         return origins.get(id(array), (array, array))[1]
 
-    def apply_masked(equation: Any, inputs: list[Array]) -> Sequence[Array]:
+    def apply_masked(equation: JaxprEqn, inputs: list[Array]) -> Sequence[Array]:
         name = equation.primitive.name
         sources: list[Array | None] = []
         if name == "scatter" and equation.params["mode"] == lax.GatherScatterMode.FILL_OR_DROP:

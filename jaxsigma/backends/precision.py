@@ -10,6 +10,8 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.core import ShapedArray
+from jax.extend.core import ClosedJaxpr
 
 from jaxsigma.backends.interpreter import (
     CALLS,
@@ -33,7 +35,7 @@ NARROW_PRIMITIVES = {
 }
 
 
-def widen_jaxpr(jaxpr: Any) -> Any:
+def widen_jaxpr(jaxpr: ClosedJaxpr) -> Any:
     """Return `jaxpr` with float64 in place of float32."""
     types = [jax.ShapeDtypeStruct(a.shape, _widen_dtype(a.dtype)) for a in jaxpr.in_avals]
     with jax.enable_x64(True):
@@ -71,22 +73,22 @@ def _apply_widened(equation: Any, inputs: list[Any]) -> list[Any]:
     return [*map(_widen_value, outputs, types, strict=True)]
 
 
-def _widen_parameter(value: Any) -> Any:
+def _widen_parameter(value: object) -> Any:
     if type(value) is tuple:
         return tuple(map(_widen_parameter, value))
     return _widen_dtype(value) if isinstance(value, np.dtype | type) else value
 
 
-def _widen_dtype(dtype: Any) -> Any:
+def _widen_dtype(dtype: object) -> Any:
     return np.dtype(np.float64) if dtype == np.float32 else dtype
 
 
-def _widen_value(value: Any, aval: Any) -> Any:
+def _widen_value(value: object, aval: ShapedArray) -> Any:
     if jax.dtypes.issubdtype(aval.dtype, jax.dtypes.extended):
         return value
     dtype = _widen_dtype(aval.dtype)
     return value.astype(dtype) if isinstance(value, jax.Array) else np.asarray(value, dtype)
 
 
-def _restore_dtype(value: Any, aval: Any) -> Any:
+def _restore_dtype(value: object, aval: ShapedArray) -> Any:
     return jnp.asarray(value, np.float32) if aval.dtype == np.float32 else value

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import jax
-from jax.extend.core import jaxprs_in_params
+from jax.extend.core import ClosedJaxpr, jaxprs_in_params
 
 from jaxsigma.backends.interpreter import trace_function, walk_equations
 from jaxsigma.types import Tree
@@ -82,7 +82,7 @@ class TracedProgram(NamedTuple):
         )
 
 
-def _list_live_equations(jaxpr: Any) -> Iterator[Any]:
+def _list_live_equations(jaxpr: ClosedJaxpr) -> Iterator[Any]:
     """Yield the equations that an output depends on, which omits diagnostics that nothing reads."""
     live = set(map(id, jaxpr.outvars))
     for equation in reversed(jaxpr.eqns):
@@ -126,5 +126,5 @@ def _check_state_types(before: Tree, after: Tree) -> None:
     jax.tree.map_with_path(check, before, after)
 
 
-def get_memory_limit(device: Any) -> int:
+def get_memory_limit(device: jax.Device) -> int:
     return (device.memory_stats() or {}).get("bytes_limit", DEFAULT_MEMORY_BYTES)

@@ -21,7 +21,7 @@ CPU_WIDTH, ACCELERATOR_WIDTH = 32, 2**14
 MAX_BATCH_TERM_COUNT = 2**32
 
 
-def choose_width(program: TracedProgram, device: Any, job_bytes: int) -> int:
+def choose_width(program: TracedProgram, device: jax.Device, job_bytes: int) -> int:
     """Return the jobs in a batch: a power of 2 that fits the memory of `device`."""
     is_cpu = device.platform == "cpu"
     if program.step.effects or (is_cpu and program.is_compute_bound):
@@ -65,7 +65,7 @@ def run_batch(program: TracedProgram, shared: Sequence[Array], jobs: Sequence[Ar
 class CompiledProgram:
     """A program compiled for batches of `width` jobs. XLA's rounding can depend on that width."""
 
-    def __init__(self, program: TracedProgram, device: Any, width: int) -> None:
+    def __init__(self, program: TracedProgram, device: jax.Device, width: int) -> None:
         self._device, self._width = device, width
         self._function = jax.jit(lambda shared, jobs: run_batch(program, shared, jobs))
 

@@ -104,7 +104,7 @@ def log_uniform(low: float, high: float) -> float:
     return cast(float, RandomAxis("log_uniform", low, high))
 
 
-def read_axis(raw: Any, is_array: bool) -> Axis | RandomAxis | None:
+def read_axis(raw: object, is_array: bool) -> Axis | RandomAxis | None:
     """Return the axis that `raw` describes, or None if it is a single value."""
     if isinstance(raw, Axis | RandomAxis):
         return raw
@@ -143,7 +143,7 @@ def _check_length(length: int) -> None:
         raise InputError(f"an axis needs 1 to {MAX_VARIANTS:,} values, not {length:,}")
 
 
-def _is_list_of_texts(raw: Any) -> bool:
+def _is_list_of_texts(raw: object) -> bool:
     """Whether `raw` lists texts of several lines each, which cannot be the rows of one value."""
     if not isinstance(raw, list | tuple) or not raw:
         return False

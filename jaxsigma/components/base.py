@@ -101,7 +101,7 @@ class Component(metaclass=_ValidatingType):
         return hash((type(self), *(v for v in values if isinstance(v, str | float | Component))))
 
     @classmethod
-    def convert_shorthand(cls, value: Any) -> Any:
+    def convert_shorthand(cls, value: object) -> Any:
         """Return the table or component that `value` abbreviates, such as a number for σ."""
         return value
 
@@ -110,7 +110,7 @@ class Component(metaclass=_ValidatingType):
         settings = {field.name: getattr(self, field.name) for field in get_settings(type(self))}
         return type(self)(**settings | vars(self).get("_given", {}) | changes)
 
-    def to_runtime(self, **fields: Any) -> Self:
+    def to_runtime(self, **fields: object) -> Self:
         """Return an unvalidated copy with `fields` set, and with each `DecayRate` as a `Rate`."""
         runtime = object.__new__(type(self))
         for field in get_fields(type(self)):
@@ -177,11 +177,13 @@ def parse_settings(cls: type[Component], given: Mapping[str, Any], path: ConfigP
     return create_configuration(cls, settings, path)
 
 
-def parse_value(annotation: Any, raw: Any, path: ConfigPath, field: Field | None = None) -> Any:
+def parse_value(
+    annotation: object, raw: object, path: ConfigPath, field: Field | None = None
+) -> Any:
     """Validate one setting. Return its value, or an axis of values, or a `Sweep`."""
     kind, marks = find_component_kind(annotation), field.marks if field else ()
 
-    def parse_item(item: Any) -> Any:
+    def parse_item(item: object) -> Any:
         if kind and not (item is None and type(None) in typing.get_args(annotation)):
             return _parse_component(kind, item, path)
         with path.prefix_errors():
@@ -203,7 +205,7 @@ def parse_value(annotation: Any, raw: Any, path: ConfigPath, field: Field | None
     return axis
 
 
-def _parse_component(kind: type[Component], raw: Any, path: ConfigPath) -> Any:
+def _parse_component(kind: type[Component], raw: object, path: ConfigPath) -> Any:
     with path.prefix_errors():
         raw = kind.convert_shorthand(raw)
         if isinstance(raw, kind) or (isinstance(raw, Sweep) and issubclass(raw.cls, kind)):
@@ -217,7 +219,7 @@ def _parse_component(kind: type[Component], raw: Any, path: ConfigPath) -> Any:
 
 
 @functools.cache
-def find_component_kind(annotation: Any) -> type[Component] | None:
+def find_component_kind(annotation: object) -> type[Component] | None:
     """Return the component class in an annotation such as `Policy | None`, if it has one."""
     members = (annotation, *typing.get_args(annotation))
     return next((m for m in members if isinstance(m, type) and issubclass(m, Component)), None)
@@ -244,7 +246,7 @@ def _register_pytree(cls: type[Component]) -> None:
         values = vars(component)
         return [values[n] for n in get_names(False)], tuple(values[n] for n in get_names(True))
 
-    def unflatten(static: tuple[Any, ...], leaves: Iterable[Any]) -> Component:
+    def unflatten(static: tuple[Any, ...], leaves: Iterable[object]) -> Component:
         component, names = object.__new__(cls), get_names(True) + get_names(False)
         vars(component).update(zip(names, (*static, *leaves), strict=True))
         return component

@@ -20,7 +20,7 @@ class CustomCode:
     description: str
 
 
-def describe_code(value: Any) -> str:
+def describe_code(value: object) -> str:
     """Return a name for a function or module. Only a program's fingerprint identifies its code."""
     return f"<{getattr(value, '__qualname__', type(value).__qualname__)}>"
 
@@ -47,10 +47,10 @@ def describe(value: Any, is_brief: bool = False) -> Any:
     return value
 
 
-def _is_component(value: Any) -> bool:
+def _is_component(value: object) -> bool:
     return hasattr(type(value), "summary") and dataclasses.is_dataclass(value)
 
 
-def compute_digest(data: Any) -> str:
+def compute_digest(data: object) -> str:
     """Return a short, stable fingerprint of plain data."""
     return hashlib.sha256(json.dumps(data, sort_keys=True).encode()).hexdigest()[:20]

@@ -11,7 +11,7 @@ from jaxsigma.types import STATIC
 _STATIC_TYPES = (str, bool, str | None, bool | None)
 
 
-def derived(default: Any = None) -> Any:
+def derived(default: object = None) -> Any:
     """Declare a field that `bind` computes. It is part of the pytree, but not a setting."""
     return dataclasses.field(default=default, repr=False, metadata={"derived": True})
 
@@ -68,7 +68,7 @@ def get_settings(cls: Any) -> list[Field]:
     return list(fields.values())
 
 
-def list_setting_names(cls: Any, without: Collection[str] = ()) -> tuple[str, ...]:
+def list_setting_names(cls: object, without: Collection[str] = ()) -> tuple[str, ...]:
     return tuple(field.name for field in get_settings(cls) if field.name not in without)
 
 
@@ -77,7 +77,7 @@ def _expand_alias(annotation: Any) -> Any:
     return _expand_alias(annotation.__value__) if is_alias else annotation
 
 
-def _get_marks(annotation: Any) -> tuple[Any, ...]:
+def _get_marks(annotation: object) -> tuple[Any, ...]:
     """Return the metadata of an annotation, or of the members of a union."""
     annotation = _expand_alias(annotation)
     own = getattr(annotation, "__metadata__", None)

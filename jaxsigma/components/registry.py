@@ -30,7 +30,7 @@ class Registry(dict[str, Any]):
         else:
             self.conflicts[name] = self.conflicts.get(name, frozenset()) | claimants
 
-    def get_class(self, name: Any) -> Any:
+    def get_class(self, name: object) -> Any:
         """Return the class of `name`. Raise `InputError` unless there is exactly one."""
         if name is None:
             raise InputError(f"needs a name, one of: {', '.join(sorted(self))}")

@@ -51,7 +51,7 @@ class Rate(NamedTuple):
         )
 
 
-def is_number(value: Any, number: float) -> bool:
+def is_number(value: object, number: float) -> bool:
     """Whether a setting is known to equal `number`. A tracer is not."""
     return isinstance(value, int | float) and value == number
 
@@ -59,7 +59,7 @@ def is_number(value: Any, number: float) -> bool:
 def convert_leaves(tree: Tree, precision: Precision = "float32") -> Tree:
     """Return `tree` with every leaf as an array: floats of `precision`, and 32-bit integers."""
 
-    def convert(leaf: Any) -> Any:
+    def convert(leaf: object) -> Any:
         array = leaf if isinstance(leaf, jax.Array) else np.asarray(leaf)
         dtype = {"f": precision, "i": np.int32}.get(array.dtype.kind, array.dtype)
         return array.astype(dtype, copy=False)
@@ -74,7 +74,7 @@ def cache_by_identity[Result](function: Callable[..., Result]) -> Callable[..., 
     """
 
     @functools.lru_cache(maxsize=64)
-    def call(_identities: tuple[int, ...], *arguments: Any) -> Result:
+    def call(_identities: tuple[int, ...], *arguments: object) -> Result:
         return function(*arguments)
 
     return lambda *arguments: call(

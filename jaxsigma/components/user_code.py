@@ -1,17 +1,16 @@
 """Finding a user's code, which can change unseen, so that only its trace identifies it."""
 
 import dataclasses
-from typing import Any
 
 from jaxsigma.components.description import CustomCode
 
 
-def is_built_in(code: Any) -> bool:
+def is_built_in(code: object) -> bool:
     """Whether a class or a function is part of jaxsigma."""
     return str(getattr(code, "__module__", "")).startswith("jaxsigma.")
 
 
-def holds_user_code(value: Any) -> bool:
+def holds_user_code(value: object) -> bool:
     """Whether `value` is or contains a user's component or function."""
     if isinstance(value, CustomCode):
         return True

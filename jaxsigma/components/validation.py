@@ -21,7 +21,7 @@ class Converter(NamedTuple):
     description: str
 
 
-def validate_setting(annotation: Any, marks: tuple[Any, ...], value: Any) -> Any:
+def validate_setting(annotation: object, marks: tuple[Any, ...], value: object) -> Any:
     """`value` in the form that the setting holds. A tracer is not validated."""
     if isinstance(value, jax.core.Tracer):
         return value
@@ -31,7 +31,7 @@ def validate_setting(annotation: Any, marks: tuple[Any, ...], value: Any) -> Any
     return convert_finite_array(value) if ARRAY in marks else validate_type(annotation, value)
 
 
-def lower_keys(table: Mapping[str, Any]) -> dict[str, Any]:
+def lower_keys(table: Mapping[str, object]) -> dict[str, Any]:
     lowered = {key.lower(): value for key, value in table.items()}
     if len(lowered) < len(table):
         raise InputError("two keys differ only in letter case")
@@ -60,7 +60,7 @@ def validate_type(annotation: Any, value: Any) -> Any:
         raise InputError(f"{fault['msg'].removeprefix('Input ')}, not {fault['input']!r}") from None
 
 
-def convert_array(value: Any) -> np.ndarray:
+def convert_array(value: object) -> np.ndarray:
     """`value` as a float64 array."""
     try:
         return np.asarray(value).astype(float, casting="same_kind")
@@ -70,7 +70,7 @@ def convert_array(value: Any) -> np.ndarray:
         ) from None
 
 
-def convert_finite_array(value: Any) -> Any:
+def convert_finite_array(value: object) -> Any:
     """`value` as a float or a float64 array, within float32's range; None is unchanged."""
     if value is None:
         return None

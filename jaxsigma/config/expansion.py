@@ -25,14 +25,14 @@ class Point(NamedTuple):
     swept: dict[str, Any]
 
 
-def count_points(spec: Any) -> int:
+def count_points(spec: object) -> int:
     """Return how many values a setting takes."""
     if isinstance(spec, Axis):
         return sum(map(count_points, spec.values))
     return math.prod(map(count_points, spec.settings.values())) if isinstance(spec, Sweep) else 1
 
 
-def expand_sweep(spec: Any, key: str = "") -> Iterator[Point]:
+def expand_sweep(spec: object, key: str = "") -> Iterator[Point]:
     """Yield each value of the setting `key`, which may be an axis or a sweep."""
     if isinstance(spec, RandomAxis) or (isinstance(spec, Sweep) and spec.search):
         raise InputError(f"{key}: random axes, samples and zip belong to a block of learners")
@@ -52,7 +52,7 @@ def expand_sweep(spec: Any, key: str = "") -> Iterator[Point]:
         yield Point(spec, {})
 
 
-def get_single_value(spec: Any, description: str, key: str = "") -> Any:
+def get_single_value(spec: object, description: str, key: str = "") -> Any:
     """Return the value of settings that may not be swept."""
     value, swept = next(expand_sweep(spec, key))
     if swept:

@@ -29,7 +29,7 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise InputError(f"is not valid TOML: {error}") from None
 
 
-def convert_to_data(value: Any, directory: Path) -> Any:
+def convert_to_data(value: object, directory: Path) -> Any:
     """Return settings as JSON data, with the contents of any map file in `directory`."""
     if isinstance(value, tuple) and value and all(map(callable, value)):
         return describe_code(value)
@@ -50,7 +50,7 @@ def convert_to_data(value: Any, directory: Path) -> Any:
     return np.asarray(value).tolist() if hasattr(value, "shape") else describe(value)
 
 
-def _convert_object(value: Any) -> Any:
+def _convert_object(value: object) -> Any:
     """Return an axis, sweep or component as the table that a file would have."""
     if isinstance(value, Axis):
         return {"values": value.values}

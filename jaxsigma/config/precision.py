@@ -1,9 +1,10 @@
 """Choosing float64 where float32 would stall."""
 
-from typing import Any, Literal
+from typing import Literal
 
 from jaxsigma.envs import Environment, find_tables
 from jaxsigma.learners.base import Learner
+from jaxsigma.types import Number
 
 #: The largest relative error that `auto` accepts from updates that are too small to register.
 MAX_STALL_ERROR = 1e-3
@@ -12,7 +13,7 @@ MIN_UNDISCOUNTED_HORIZON = 10
 
 
 def choose_precision(
-    learner: Learner, env: Environment, gamma: Any
+    learner: Learner, env: Environment, gamma: Number
 ) -> Literal["float32", "float64"]:
     """An update α·δ is lost once it is below 2⁻²⁴ of the value, where δ ≈ error/horizon."""
     if not learner.is_linear_sgd():

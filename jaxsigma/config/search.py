@@ -29,7 +29,7 @@ class Search(NamedTuple):
     keys: list[str]
 
 
-def split_search(block: Any, seed: int) -> Search:
+def split_search(block: object, seed: int) -> Search:
     """Split a block of learners along its random axes and its zipped axes.
 
     The points are drawn with the block's `search_seed`, or else with the experiment's `seed`.
@@ -51,7 +51,7 @@ def split_search(block: Any, seed: int) -> Search:
             )
 
     def select_values(values: dict[str, Any]) -> Sweep:
-        def select(key: str, _: Field, axis: Any) -> Any:
+        def select(key: str, _: Field, axis: object) -> Any:
             return Axis((values[key],)) if key in values else axis
 
         return dataclasses.replace(_map_axes(block, select), search={})
@@ -125,7 +125,7 @@ def _zip_axes(axes: dict[str, tuple[Field, Any]], search: dict[str, Any]) -> lis
 
 
 def _is_integer(field: Field) -> bool:
-    def has_integer(annotation: Any) -> bool:
+    def has_integer(annotation: object) -> bool:
         return annotation is int or any(map(has_integer, typing.get_args(annotation)))
 
     return has_integer(field.annotation)

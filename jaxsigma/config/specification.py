@@ -60,7 +60,7 @@ class Specification(RunSettings):
     record: Sequence[Metric | str | Table] = DEFAULT_METRICS
     source: Path | None = dataclasses.field(default=None, repr=False)
 
-    def __new__(cls, **settings: Any) -> Self:
+    def __new__(cls, **settings: object) -> Self:
         keys = [field.name for field in dataclasses.fields(cls) if field.repr]
         for key in settings.keys() - cls.__dataclass_fields__.keys():
             raise create_unknown_name_error("key", key, keys)
@@ -93,7 +93,7 @@ class Specification(RunSettings):
         return cls(**table, source=Path(path))
 
     @classmethod
-    def bundled(cls, name: str, **changes: Any) -> Self:
+    def bundled(cls, name: str, **changes: object) -> Self:
         """Read a bundled experiment, such as "paper" or "book/fig11_2", with `changes`."""
         with resources.as_file(resources.files("jaxsigma.experiments") / f"{name}.toml") as path:
             return cls.load(path).replace(source=None, **changes)
@@ -185,7 +185,7 @@ class Specification(RunSettings):
         return parse_settings(TaskSettings, given, path)
 
 
-def _convert_environments(value: Any) -> Any:
+def _convert_environments(value: object) -> Any:
     value = convert_environment(value)  # first, since gymnax.make returns a pair
     if isinstance(value, list | tuple):
         return [_convert_environments(item) for item in value]
@@ -196,7 +196,7 @@ def _convert_environments(value: Any) -> Any:
     return value
 
 
-def _expand_variants(tasks: Any, blocks: list[Search]) -> Iterator[Variant]:
+def _expand_variants(tasks: object, blocks: list[Search]) -> Iterator[Variant]:
     task_points = list(expand_sweep(tasks))
     # For each learner name, the unlabelled blocks that have it.
     unlabelled: dict[str, list[int]] = collections.defaultdict(list)

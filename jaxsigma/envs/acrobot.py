@@ -1,7 +1,7 @@
 """The acrobot swing-up task."""
 
 import math
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import jax.numpy as jnp
 
@@ -31,7 +31,7 @@ class Acrobot(Environment, name="acrobot"):
     high: ClassVar[tuple[float, ...]] = (1.0, 1.0, 1.0, 1.0, *MAX_VELOCITIES)
     low: ClassVar[tuple[float, ...]] = tuple(-bound for bound in high)
     gamma: ClassVar[float] = 0.99
-    default_features: ClassVar[Any] = {"name": "tile_coding", "tiles": 3}
+    default_features: ClassVar[dict[str, object]] = {"name": "tile_coding", "tiles": 3}
 
     def get_time_limit(self) -> int:
         return 500

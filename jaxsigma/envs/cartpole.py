@@ -1,7 +1,7 @@
 """The cart-pole balancing task."""
 
 import math
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import jax.numpy as jnp
 
@@ -30,7 +30,7 @@ class CartPole(Environment, name="cartpole"):
     high: ClassVar[tuple[float, ...]] = (2 * MAX_POSITION, math.inf, 2 * MAX_ANGLE, math.inf)
     low: ClassVar[tuple[float, ...]] = tuple(-bound for bound in high)
     gamma: ClassVar[float] = 0.99
-    default_features: ClassVar[Any] = {"name": "tile_coding", "tiles": 4}
+    default_features: ClassVar[dict[str, object]] = {"name": "tile_coding", "tiles": 4}
 
     def get_time_limit(self) -> int:
         return 500

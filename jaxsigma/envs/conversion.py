@@ -9,7 +9,7 @@ from jaxsigma.envs.gymnax import Gymnax, is_gymnax_environment
 from jaxsigma.envs.tables import TabularMDP
 
 
-def convert_environment(value: Any) -> Any:
+def convert_environment(value: object) -> Any:
     """Convert the result of `tabulate`, `gymnasium.make` or `gymnax.make` to an `Environment`.
 
     Args:

@@ -2,7 +2,7 @@
 
 import abc
 import functools
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, ClassVar, Self
 
 import numpy as np
 from annotated_types import Interval
@@ -25,7 +25,7 @@ class FiniteTask(Environment):
         is_counterexample: Whether its behavior policy deliberately does not cover its target.
     """
 
-    default_features: ClassVar[Any] = "one_hot"
+    default_features = "one_hot"
     is_finite: ClassVar[bool] = True
     is_counterexample: ClassVar[bool] = False
     unused_methods: ClassVar[dict[str, str]] = dict.fromkeys(

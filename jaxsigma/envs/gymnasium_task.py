@@ -24,7 +24,7 @@ from jaxsigma.types import STATIC, Real
 NO_TIME_LIMIT = -1
 
 
-def _convert_data(value: Any) -> Any:
+def _convert_data(value: object) -> Any:
     if isinstance(value, np.ndarray | np.generic):
         value = (value.astype(str) if value.dtype.kind == "S" else value).tolist()
     if isinstance(value, list | tuple):
@@ -34,7 +34,7 @@ def _convert_data(value: Any) -> Any:
     return value
 
 
-def _convert_kwargs(value: Any) -> dict[str, Any] | None:
+def _convert_kwargs(value: object) -> dict[str, Any] | None:
     if value is not None and not isinstance(value, dict):
         raise InputError(f"should be a table, not {value!r}")
     return {str(key).lower(): _convert_data(item) for key, item in (value or {}).items()} or None
@@ -131,7 +131,7 @@ def convert_gymnasium(env: Any) -> FiniteTask:
     return TabulatedTask.from_tables(tables, time_limit)
 
 
-def _check_argument(task_id: str, name: str, value: Any, defaults: dict[str, Any]) -> None:
+def _check_argument(task_id: str, name: str, value: object, defaults: dict[str, Any]) -> None:
     """Gymnasium checks no types: it would read is_slippery = "false" as true."""
     annotations: dict[str, Any] = {
         key: {bool: bool, float: Real}.get(type(default), Any) for key, default in defaults.items()

@@ -34,13 +34,13 @@ TIME_LIMIT_NAME = "max_steps_in_episode"
 NO_TIME_LIMIT = 2**31 - 1
 
 
-def is_gymnax_environment(value: Any) -> bool:
+def is_gymnax_environment(value: object) -> bool:
     """Return whether `value` is an object with the methods `reset_env` and `step_env`."""
     methods = (getattr(value, name, None) for name in ("reset_env", "step_env"))
     return not isinstance(value, type) and all(map(callable, methods))
 
 
-def _get_attributes(value: Any) -> dict[str, Any]:
+def _get_attributes(value: object) -> dict[str, Any]:
     """Return the entries of a mapping, or the public data attributes of any other object."""
     if isinstance(value, Mapping):
         return dict(value)
@@ -48,7 +48,7 @@ def _get_attributes(value: Any) -> dict[str, Any]:
     return {name: item for name, item in attributes.items() if not callable(item)}
 
 
-def _replace_attributes(value: Any, changes: Mapping[str, Any]) -> Any:
+def _replace_attributes(value: object, changes: Mapping[str, object]) -> Any:
     if isinstance(value, Mapping):
         return {**value, **changes}
     if isinstance(value, tuple) or dataclasses.is_dataclass(value):
@@ -71,7 +71,7 @@ def _convert_to_data(value: Any) -> Any:
     return f"<{type(value).__qualname__}>"
 
 
-def _describe_env(env: Any) -> str:
+def _describe_env(env: object) -> str:
     """Return the class and public attributes. gymnax's wrappers hold private ones, so add those."""
     attributes = getattr(env, "__dict__", {})
     is_wrapper = any(map(is_gymnax_environment, attributes.values()))
@@ -112,7 +112,7 @@ class _Dynamics:
         # Unlike the object's identity, this survives pickling, so a worker compiles once.
         self._identity = id(env), self.__qualname__
 
-    def __call__(self, key: Array, state: Tree, action: Index, params: Any) -> Transition:
+    def __call__(self, key: Array, state: Tree, action: Index, params: object) -> Transition:
         if self.is_wrapped:
             return call_step(self.env, key, state, action, params)
         return call_step_env(self.env, key, state, action, params)
@@ -137,7 +137,7 @@ class _Dynamics:
 class _Parameters(dict[str, Any]):
     """A params object's attributes as JSON data, which results store, and the object itself."""
 
-    def __init__(self, original: Any) -> None:
+    def __init__(self, original: object) -> None:
         super().__init__(_convert_to_data(_get_attributes(original)))
         self.original = copy.deepcopy(original)
 
@@ -145,7 +145,7 @@ class _Parameters(dict[str, Any]):
         return hash(repr(self))
 
 
-def _convert_dynamics(value: Any) -> _Dynamics:
+def _convert_dynamics(value: object) -> _Dynamics:
     if isinstance(value, _Dynamics):
         return value
     if not is_gymnax_environment(value):
@@ -153,11 +153,11 @@ def _convert_dynamics(value: Any) -> _Dynamics:
     return _Dynamics(value)
 
 
-def _convert_parameters(value: Any) -> _Parameters | None:
+def _convert_parameters(value: object) -> _Parameters | None:
     return value if value is None or isinstance(value, _Parameters) else _Parameters(value)
 
 
-def _convert_bound(value: Any) -> tuple[float, ...] | None:
+def _convert_bound(value: object) -> tuple[float, ...] | None:
     return None if value is None else tuple(np.ravel(convert_finite_array(value)).tolist())
 
 

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jaxtyping import Float
+from numpy.typing import ArrayLike
 
 from jaxsigma.envs.base import Bounds
 from jaxsigma.envs.observations import flatten_observation
@@ -28,7 +29,7 @@ class Transition(NamedTuple):
     has_reset: Flag
 
 
-def is_wrapped(env: Any) -> bool:
+def is_wrapped(env: object) -> bool:
     """Return whether a wrapper or a subclass replaces gymnax's own `step` or `reset`."""
     methods = [getattr(env, name, None) for name in ("step", "reset")]
     modules = (getattr(method, "__module__", "") for method in methods)
@@ -54,7 +55,12 @@ def call_step(env: Any, key: Array, state: Tree, action: Index, params: Any) -> 
 
 
 def _create_transition(
-    state: Tree, observation: Tree, final: Tree, reward: Any, terminal: Any, has_reset: Any
+    state: Tree,
+    observation: Tree,
+    final: Tree,
+    reward: ArrayLike,
+    terminal: ArrayLike,
+    has_reset: object,
 ) -> Transition:
     observation, final = flatten_observation(observation), flatten_observation(final)
     final = final if final.shape == observation.shape else observation
@@ -69,7 +75,7 @@ def check_truncation(env: Any, params: Any, limit: int | None) -> None:
     method: Any = getattr(env, "is_truncated", None)
     flags: list[Flag] = []
 
-    def record_flag(state: Tree, params: Any) -> Flag:
+    def record_flag(state: Tree, params: object) -> Flag:
         flags.append(method(state, params))
         return flags[-1]
 
@@ -102,7 +108,7 @@ def check_truncation(env: Any, params: Any, limit: int | None) -> None:
     jax.eval_shape(lambda: check(jax.random.key(0)))
 
 
-def read_bounds(space: Any, shapes: Tree) -> Bounds:
+def read_bounds(space: object, shapes: Tree) -> Bounds:
     """Return the bounds of a flattened observation whose leaves have `shapes`."""
     columns = []
     for path, leaf in jax.tree.leaves_with_path(shapes):

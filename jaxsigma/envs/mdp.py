@@ -63,7 +63,7 @@ def convert_sparse(value: Any) -> SparseArray | np.ndarray:
     return SparseArray(shape=array.shape, entries=np.column_stack([*array.coords, array.data]))
 
 
-def _convert_table(value: Any) -> Any:
+def _convert_table(value: object) -> Any:
     if isinstance(value, dict) and value.keys() == {"name", "shape", "entries"}:
         entries = convert_array(value["entries"])
         try:
@@ -75,7 +75,7 @@ def _convert_table(value: Any) -> Any:
     return value if isinstance(value, SparseArray) else convert_array(value)
 
 
-def _convert_terminal(value: Any) -> Any:
+def _convert_terminal(value: object) -> Any:
     """Like any other array, except that a boolean mask keeps its type."""
     value = sorted(value) if isinstance(value, set | frozenset) else value
     states = convert_finite_array(() if value is None else value)

@@ -1,6 +1,6 @@
 """A finite MDP as tables."""
 
-from typing import Any, ClassVar, cast
+from typing import ClassVar, cast
 
 import jax.numpy as jnp
 import numpy as np
@@ -36,7 +36,7 @@ class TabularMDP(Environment):
 
     is_runtime_only: ClassVar[bool] = True
     is_finite: ClassVar[bool] = True
-    default_features: ClassVar[Any] = "one_hot"
+    default_features = "one_hot"
 
     successor: Numbers
     probability: Numbers

@@ -155,7 +155,7 @@ def _get_common_shape(arrays: list[np.ndarray]) -> tuple[int, ...]:
     return shape
 
 
-def _broadcast_to_pairs(name: str, value: Any, shape: tuple[int, ...]) -> np.ndarray:
+def _broadcast_to_pairs(name: str, value: object, shape: tuple[int, ...]) -> np.ndarray:
     try:
         return np.broadcast_to(np.asarray(value, float), shape[:2])
     except ValueError:

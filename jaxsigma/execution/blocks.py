@@ -6,7 +6,6 @@ import platform
 from typing import Any, NamedTuple
 
 import jax
-import llvmlite.binding
 import numpy as np
 
 from jaxsigma.components.description import compute_digest
@@ -30,7 +29,7 @@ class Block(NamedTuple):
     fingerprint: str
 
 
-def simulate(block: Block, device: Any = None) -> Rows:
+def simulate(block: Block, device: jax.Device | None = None) -> Rows:
     """Simulate a block. If the device runs out of memory, simulate each half in turn.
 
     Args:
@@ -84,9 +83,16 @@ def get_environment_info() -> dict[str, str]:
     """
     device = jax.local_devices()[0]
     kind = f"cpu ({platform.machine()})" if device.platform == "cpu" else device.device_kind
-    features = llvmlite.binding.get_host_cpu_features().flatten()
-    processor = f"{llvmlite.binding.get_host_cpu_name()} {compute_digest(features)[:8]}"
-    return _get_versions() | {"device": kind, "processor": processor}
+    return _get_versions() | {"device": kind, "processor": _describe_processor()}
+
+
+def _describe_processor() -> str:
+    try:
+        from llvmlite import binding
+    except ImportError, OSError:  # then every sweep runs on XLA
+        return platform.processor() or platform.machine()
+    features = compute_digest(binding.get_host_cpu_features().flatten())
+    return f"{binding.get_host_cpu_name()} {features[:8]}"
 
 
 @functools.cache

@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 
 import jax
 import numpy as np
-from jax.extend.core import jaxpr_as_fun
+from jax.extend.core import ClosedJaxpr, jaxpr_as_fun
 
 from jaxsigma.backends import llvm, xla
 from jaxsigma.backends.fingerprint import hash_contents, list_callbacks
@@ -54,7 +54,7 @@ def _get_kind(leaf: Any) -> Hashable:
     return leaf.dtype if isinstance(leaf, jax.Array) else np.result_type(leaf).kind
 
 
-def _count_bytes(jaxpr: Any) -> int:
+def _count_bytes(jaxpr: ClosedJaxpr) -> int:
     return sum(aval.size * aval.dtype.itemsize for aval in jaxpr.out_avals)
 
 
@@ -102,7 +102,9 @@ class RunProgram:
         """`start` alone, compiled by XLA, whose arrays stay on their device."""
         return jax.jit(jaxpr_as_fun(self.traced.start))
 
-    def compile(self, backend: Backend, device: Any) -> llvm.CompiledProgram | xla.CompiledProgram:
+    def compile(
+        self, backend: Backend, device: jax.Device
+    ) -> llvm.CompiledProgram | xla.CompiledProgram:
         key = backend, "cpu" if (backend, device.platform) == ("llvm", "cpu") else device
         with self._lock:
             if key not in self._compiled:
@@ -110,7 +112,7 @@ class RunProgram:
                 _compilations.append(backend)
             return self._compiled[key]
 
-    def _create_compiled(self, backend: Backend, device: Any) -> Any:
+    def _create_compiled(self, backend: Backend, device: jax.Device) -> Any:
         if backend == "xla":
             width = xla.choose_width(self.traced, device, self.state_bytes + self.record_bytes)
             return xla.CompiledProgram(self.traced, device, width)

@@ -1,19 +1,16 @@
 """Features: maps from observations to vectors."""
 
-from jaxsigma.features.base import Features, SparseFeatures
-from jaxsigma.features.dense import Fourier, Matrix, Native, Polynomial, RadialBasis, RandomFourier
-from jaxsigma.features.sparse import Aggregation, OneHot, TileCoding
-
-__all__ = [
-    "Aggregation",
-    "Features",
-    "Fourier",
-    "Matrix",
-    "Native",
-    "OneHot",
-    "Polynomial",
-    "RadialBasis",
-    "RandomFourier",
-    "SparseFeatures",
-    "TileCoding",
-]
+from jaxsigma.features.base import Features as Features, SparseFeatures as SparseFeatures
+from jaxsigma.features.dense import (
+    Fourier as Fourier,
+    Matrix as Matrix,
+    Native as Native,
+    Polynomial as Polynomial,
+    RadialBasis as RadialBasis,
+    RandomFourier as RandomFourier,
+)
+from jaxsigma.features.sparse import (
+    Aggregation as Aggregation,
+    OneHot as OneHot,
+    TileCoding as TileCoding,
+)

@@ -1,41 +1,24 @@
 """What a run can record."""
 
-from jaxsigma.metrics.base import Metric, MetricContext
-from jaxsigma.metrics.errors import BellmanError, Error, GreedyReturn, ProjectedBellmanError
-from jaxsigma.metrics.evaluation import EvaluationReturn
-from jaxsigma.metrics.observed import (
-    DiscountedReturn,
-    EpisodeLength,
-    EpisodeReturn,
-    FirstAction,
-    Info,
-    Reward,
-    SigmaByState,
-    SigmaUsed,
-    TDError,
-    Values,
-    WeightHistory,
-    Weights,
+from jaxsigma.metrics.base import Metric as Metric, MetricContext as MetricContext
+from jaxsigma.metrics.errors import (
+    BellmanError as BellmanError,
+    Error as Error,
+    GreedyReturn as GreedyReturn,
+    ProjectedBellmanError as ProjectedBellmanError,
 )
-
-__all__ = [
-    "BellmanError",
-    "DiscountedReturn",
-    "EpisodeLength",
-    "EpisodeReturn",
-    "Error",
-    "EvaluationReturn",
-    "FirstAction",
-    "GreedyReturn",
-    "Info",
-    "Metric",
-    "MetricContext",
-    "ProjectedBellmanError",
-    "Reward",
-    "SigmaByState",
-    "SigmaUsed",
-    "TDError",
-    "Values",
-    "WeightHistory",
-    "Weights",
-]
+from jaxsigma.metrics.evaluation import EvaluationReturn as EvaluationReturn
+from jaxsigma.metrics.observed import (
+    DiscountedReturn as DiscountedReturn,
+    EpisodeLength as EpisodeLength,
+    EpisodeReturn as EpisodeReturn,
+    FirstAction as FirstAction,
+    Info as Info,
+    Reward as Reward,
+    SigmaByState as SigmaByState,
+    SigmaUsed as SigmaUsed,
+    TDError as TDError,
+    Values as Values,
+    WeightHistory as WeightHistory,
+    Weights as Weights,
+)

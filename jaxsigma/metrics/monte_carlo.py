@@ -70,7 +70,7 @@ def create_sampled_error(
     return SampledError(observations=observations, values=values)
 
 
-def _fingerprint_step(structure: Any, leaves: list[Any]) -> str:
+def _fingerprint_step(structure: object, leaves: list[Any]) -> str:
     def take_steps(leaves: list[Array]) -> Tree:
         env, *policies = jax.tree.unflatten(structure, leaves)
         stepper = Stepper.create(env, Noise.of(0))
@@ -81,7 +81,7 @@ def _fingerprint_step(structure: Any, leaves: list[Any]) -> str:
 
 @functools.lru_cache(maxsize=16)
 def _estimate_values(
-    structure: Any, arrays: tuple[Any, ...], gamma: float, max_episode_length: int, _code: str
+    structure: object, arrays: tuple[Any, ...], gamma: float, max_episode_length: int, _code: str
 ) -> tuple[Tree, Float[np.ndarray, " states"]]:
     def estimate(index: Array, leaves: list[Array]) -> Tree:
         env, target, behavior = jax.tree.unflatten(structure, leaves)

@@ -25,7 +25,7 @@ class Parts(NamedTuple):
     apply: Callable[[Tree, Tree, Array], Array]
 
 
-def is_network(value: Any) -> bool:
+def is_network(value: object) -> bool:
     """Return whether `value` is a module, a function of a key or an `(init, apply)` pair."""
     return not isinstance(value, type) and (callable(value) or _get_pair(value) is not None)
 
@@ -82,7 +82,7 @@ def _split_pair(init: Function, apply: Function, key: Array, x: Array) -> Parts:
     )
 
 
-def _split_nnx_module(module: Any) -> Parts:
+def _split_nnx_module(module: object) -> Parts:
     nnx = sys.modules["flax.nnx"]
     is_parameter = nnx.All(nnx.Param, lambda _, variable: _holds_floats(variable))
     graph, *states = nnx.split(module, is_parameter, ..., graph=True)
@@ -117,7 +117,7 @@ def _create_trial_array(like: Array) -> Array:
     return jnp.zeros(like.shape, like.dtype)
 
 
-def _split_equinox_module(module: Any) -> Parts:
+def _split_equinox_module(module: object) -> Parts:
     equinox = sys.modules["equinox"]
     parameters, rest = equinox.partition(module, equinox.is_inexact_array)
     constants, static = equinox.partition(rest, equinox.is_array)
@@ -136,7 +136,7 @@ def _flatten_parts(parts: Parts) -> Parts:
     )
 
 
-def _is_module(value: Any, library: str) -> bool:
+def _is_module(value: object, library: str) -> bool:
     return library in sys.modules and isinstance(value, sys.modules[library].Module)
 
 

@@ -29,7 +29,7 @@ class Network(Component):
     """
 
     @classmethod
-    def convert_shorthand(cls, value: Any) -> Any:
+    def convert_shorthand(cls, value: object) -> Any:
         if isinstance(value, Component) or not is_network(value):
             return value
         return CustomNetwork(code=CustomCode(value, describe_code(value)))

@@ -28,7 +28,7 @@ MAX_LAYER_COUNT = 64
 SPARSITY = 0.9
 
 
-def _convert_sizes(value: Any) -> tuple[int, ...]:
+def _convert_sizes(value: object) -> tuple[int, ...]:
     items = list(value) if isinstance(value, list | tuple | np.ndarray) else [value]
     if any(isinstance(item, list | tuple) for item in items):
         raise InputError("lists the layers of one network: to sweep, write { values = [...] }")

@@ -42,7 +42,7 @@ class Optimizer(Component):
     needs_linearity: ClassVar[bool] = False
 
     @classmethod
-    def convert_shorthand(cls, value: Any) -> Any:
+    def convert_shorthand(cls, value: object) -> Any:
         is_optax = not isinstance(value, dict) and all(
             hasattr(value, n) for n in ("init", "update")
         )

@@ -25,7 +25,7 @@ def get_save_options(file_format: str) -> dict[str, Any]:
     return {"format": file_format, "dpi": DPI, **options.get(file_format, {})}
 
 
-def save(figure: Figure, path: str | Path, **options: Any) -> None:
+def save(figure: Figure, path: str | Path, **options: object) -> None:
     """Write a figure atomically. PDF and PostScript files get TrueType fonts, never Type 3.
 
     Args:

@@ -51,7 +51,7 @@ class Schedule(Component):
     ignores_epsilon: ClassVar[bool] = False
 
     @classmethod
-    def convert_shorthand(cls, value: Any) -> Any:
+    def convert_shorthand(cls, value: object) -> Any:
         """A number stands for a constant σ."""
         if isinstance(value, int | float) or getattr(value, "shape", None) == ():
             return cls.registry["constant"](value=validate_setting(Probability, (), value))

@@ -149,5 +149,5 @@ def _verify_rows(dataset: xr.Dataset, keys: list[str], directory: Path, stamp: s
                     raise ValueError(f"its {name} differs from that in the blocks")
 
 
-def _compute_digest(data: Any) -> str:
+def _compute_digest(data: object) -> str:
     return hashlib.sha256(json.dumps(data, sort_keys=True).encode()).hexdigest()[:20]

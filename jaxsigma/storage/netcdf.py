@@ -103,7 +103,7 @@ class DeferredErrorFile(io.FileIO):
             self.failure = error
         return size
 
-    def __exit__(self, *details: Any) -> None:
+    def __exit__(self, *details: object) -> None:
         self.close()
         if self.failure is not None:
             raise self.failure

@@ -137,7 +137,7 @@ class DeferredTrace(NamedTuple):
         current = current.apply_update(basis, update)
         return state._replace(stale=current, epochs=set_at(state.epochs, x, state.epoch))
 
-    def _refresh_rows(self, features: Any) -> LazyTrace:
+    def _refresh_rows(self, features: object) -> LazyTrace:
         """The rows of `features`, as they stand in the current epoch."""
         base, unscaled, epochs = (pick(a, features) for a in (*self.stale[:2], self.epochs))
         scales, pendings = (pick(table, epochs)[:, None] for table in (self.scales, self.pendings))

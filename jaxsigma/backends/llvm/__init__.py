@@ -11,6 +11,7 @@ from typing import Any
 
 import jax
 import numpy as np
+from numpy.typing import ArrayLike
 
 from jaxsigma.backends.program import DeviceError, TracedProgram, UnsupportedError, get_memory_limit
 
@@ -65,7 +66,7 @@ class LoweredProgram:
 
         return CpuKernel(self.preparation, lane_count=1)
 
-    def prepare(self, shared: Sequence[Any]) -> list[Any]:
+    def prepare(self, shared: Sequence[ArrayLike]) -> list[Any]:
         """Return the shared inputs, and what `prepare` computes from them on the CPU."""
         if not self.preparation.start.outputs:
             return [*shared]
@@ -79,7 +80,9 @@ class CompiledProgram:
     """
 
     @_convert_errors(DeviceError, "compiling the kernel raised")
-    def __init__(self, program: LoweredProgram, device: Any, lane_count: int | None = None) -> None:
+    def __init__(
+        self, program: LoweredProgram, device: jax.Device, lane_count: int | None = None
+    ) -> None:
         from jaxsigma.backends.llvm.cuda_driver import CudaKernel
 
         self._program, self._lane_count = program, lane_count
@@ -107,7 +110,9 @@ class CompiledProgram:
             self._is_trusted = True
         return results
 
-    def _run_on_cpu(self, context: Any, jobs: Sequence[Any], job_count: int) -> list[np.ndarray]:
+    def _run_on_cpu(
+        self, context: object, jobs: Sequence[ArrayLike], job_count: int
+    ) -> list[np.ndarray]:
         from jaxsigma.backends.llvm.cpu import CpuKernel, choose_lane_count
 
         lane_count = self._lane_count or choose_lane_count(self._program.stages, job_count)

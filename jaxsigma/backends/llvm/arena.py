@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from jaxsigma.backends.llvm.builder import Builder
 from jaxsigma.backends.llvm.graph import Variable
@@ -36,7 +37,7 @@ def allocate_aligned(byte_count: int) -> np.ndarray:
     return raw[-raw.ctypes.data % MAX_ALIGNMENT :]
 
 
-def _encode_array(array: Any) -> np.ndarray:
+def _encode_array(array: object) -> np.ndarray:
     array = np.asarray(array)
     return -array.astype(np.int32) if array.dtype == BOOL else array
 
@@ -84,7 +85,7 @@ class SharedLayout:
         copy = self._create_view(variable) if variable.size > 1 else None
         return Registers(self._builder, variable.shape, variable.dtype, values, copy)
 
-    def pack(self, inputs: Sequence[Any]) -> np.ndarray:
+    def pack(self, inputs: Sequence[ArrayLike]) -> np.ndarray:
         memory, arrays = allocate_aligned(self._byte_count), iter(inputs)
         for variable, start in self._starts.items():
             array = _encode_array(next(arrays) if variable.constant is None else variable.constant)
@@ -140,7 +141,7 @@ class RecordLayout:
     def allocate(self, job_count: int) -> np.ndarray:
         return allocate_aligned(job_count * self.dtype.itemsize)
 
-    def pack(self, columns: Sequence[Any], job_count: int) -> np.ndarray:
+    def pack(self, columns: Sequence[object], job_count: int) -> np.ndarray:
         memory = self.allocate(job_count)
         records = np.ndarray(job_count, self.dtype, memory)
         for index, column in enumerate(columns):

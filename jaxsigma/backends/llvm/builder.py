@@ -58,7 +58,7 @@ class Builder:
         self.lane: Value | None = None
         self._lane_loop_depth = 0
 
-    def create_constant(self, number: Any, dtype: np.dtype = INT32) -> Value:
+    def create_constant(self, number: object, dtype: np.dtype = INT32) -> Value:
         return create_constant(self.function, number, dtype)
 
     def get_lane_indices(self, scale: int = 1) -> Value:

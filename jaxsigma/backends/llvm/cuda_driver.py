@@ -9,6 +9,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+from numpy.typing import ArrayLike
 
 from jaxsigma.backends.llvm.arena import SLACK_BYTES
 from jaxsigma.backends.llvm.cuda import WARP_SIZE, CudaTarget, emit_ptx
@@ -27,7 +28,7 @@ def _import_driver() -> Any:
     return driver
 
 
-def _call_driver(name: str, *arguments: Any) -> Any:
+def _call_driver(name: str, *arguments: object) -> Any:
     status, *results = getattr(_import_driver(), name)(*arguments)
     if status.name != "CUDA_SUCCESS":
         raise DeviceError(f"{name} failed with {status.name}")
@@ -37,7 +38,7 @@ def _call_driver(name: str, *arguments: Any) -> Any:
 class CudaKernel:
     """A kernel that is loaded on one device."""
 
-    def __init__(self, stages: Stages, device: Any, memory_limit: int) -> None:
+    def __init__(self, stages: Stages, device: jax.Device, memory_limit: int) -> None:
         self.source, self._device = emit_kernel(stages, CudaTarget()), device
         if BLOCK_SIZE * self.source.lane_bytes > min(memory_limit, BLOCK_SIZE * (MAX_OFFSET - 1)):
             raise DeviceError(
@@ -61,7 +62,9 @@ class CudaKernel:
         outputs = self.launch(shared, inputs, job_count)
         return self.source.outputs.unpack(np.asarray(outputs), job_count)
 
-    def launch(self, shared: Sequence[Any], inputs: Sequence[Any], job_count: int) -> jax.Array:
+    def launch(
+        self, shared: Sequence[ArrayLike], inputs: Sequence[ArrayLike], job_count: int
+    ) -> jax.Array:
         """Run the jobs to their end, and return their records, which are still on the device."""
         source = self.source
         block_count = min(math.ceil(job_count / BLOCK_SIZE), self._max_block_count)

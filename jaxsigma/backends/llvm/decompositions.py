@@ -98,7 +98,7 @@ def _call_cpu_branch(
     return jaxpr_as_fun(branch)(*operands)
 
 
-def _evaluate_polynomial(x: Array, *coefficients: Array, **_: Any) -> Array:
+def _evaluate_polynomial(x: Array, *coefficients: Array, **_: object) -> Array:
     x, *terms = jnp.broadcast_arrays(x, *coefficients)
     return functools.reduce(lambda total, term: lax.fmuladd(total, x, term), reversed(terms))
 
@@ -213,7 +213,7 @@ def _compare_totally(compare: Callable[..., Array], x: Array, y: Array) -> Array
     return compare(_get_order_key(x), _get_order_key(y))
 
 
-def _top_k(x: Array, *, k: int, axis: int, **_: Any) -> Sequence[Array]:
+def _top_k(x: Array, *, k: int, axis: int, **_: object) -> Sequence[Array]:
     """The largest entries in IEEE's total order, the first among equals first."""
     indices = lax.broadcasted_iota(np.int32, x.shape, axis)
     results = lax.sort((~_get_order_key(x), x, indices), axis)[1:]
@@ -243,28 +243,28 @@ def _wrap_keys(words: Array) -> Array:
     return jax.random.wrap_key_data(words, impl="threefry2x32")
 
 
-def _seed_keys(seeds: Array, **_: Any) -> Array:
+def _seed_keys(seeds: Array, **_: object) -> Array:
     return _wrap_keys(jnp.vectorize(jax_internals.seed_key, signature="()->(2)")(seeds))
 
 
-def _split_keys(keys: Array, *, shape: Any, **_: Any) -> Array:
+def _split_keys(keys: Array, *, shape: object, **_: object) -> Array:
     return _wrap_keys(_map_keys(lambda key: jax_internals.split_key(key, shape), keys))
 
 
-def _fold_into_keys(keys: Array, data: Array, **_: Any) -> Array:
+def _fold_into_keys(keys: Array, data: Array, **_: object) -> Array:
     return _wrap_keys(_map_keys(jax_internals.fold_into_key, *jnp.broadcast_arrays(keys, data)))
 
 
-def _draw_bits(keys: Array, *, bit_width: int, shape: Any, **_: Any) -> Array:
+def _draw_bits(keys: Array, *, bit_width: int, shape: object, **_: object) -> Array:
     return _map_keys(lambda key: jax_internals.draw_key_bits(key, bit_width, shape), keys)
 
 
-def _hash_words(*words: Array, **_: Any) -> Sequence[Array]:
+def _hash_words(*words: Array, **_: object) -> Sequence[Array]:
     key_high, key_low, *counter = jnp.broadcast_arrays(*words)
     return threefry((key_high, key_low), tuple(counter))
 
 
-def _count_in_words(*, shape: Sequence[int], **_: Any) -> Sequence[Array]:
+def _count_in_words(*, shape: Sequence[int], **_: object) -> Sequence[Array]:
     """The high and low words of each element's position."""
     positions = lax.iota(np.uint32, math.prod(shape)).reshape(shape)
     return jnp.zeros_like(positions), positions

@@ -11,6 +11,7 @@ from typing import Any
 
 import jax
 import numpy as np
+from jax.extend.core import JaxprEqn
 
 from jaxsigma.backends.interpreter import CALLS, evaluate_jaxpr
 from jaxsigma.backends.llvm.decompositions import find_decomposition
@@ -139,7 +140,7 @@ class _Importer:
         return self._known.setdefault(key, [variable])[0]
 
     def _import_equation(
-        self, equation: Any, inputs: list[Variable], callers: tuple
+        self, equation: JaxprEqn, inputs: list[Variable], callers: tuple
     ) -> list[Variable]:
         name, parameters = equation.primitive.name, equation.params
         callers = (*callers, equation)

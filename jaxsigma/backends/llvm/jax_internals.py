@@ -16,7 +16,7 @@ SCAN_STRUCTURE_PARAMETERS = "ft_in ft_out"
 MAX_FRAME_COUNT = 100
 
 
-def split_scan_operands(parameters: dict[str, Any], operands: Sequence[Any]) -> list[list[Any]]:
+def split_scan_operands(parameters: dict[str, Any], operands: Sequence[object]) -> list[list[Any]]:
     """Return a `scan`'s constants, its carry, and the arrays that it iterates over."""
     return [*map(list, parameters["ft_in"].update(operands).unpack())]
 

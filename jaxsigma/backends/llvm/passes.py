@@ -3,13 +3,14 @@
 import collections
 import dataclasses
 from collections.abc import Sequence
-from typing import Any
+
+from jax.extend.core import ClosedJaxpr
 
 from jaxsigma.backends.llvm.graph import Block, Operation, Variable, import_jaxpr
 from jaxsigma.backends.program import UnsupportedError
 
 
-def lower_jaxpr(jaxpr: Any) -> Block:
+def lower_jaxpr(jaxpr: ClosedJaxpr) -> Block:
     """Import and optimize `jaxpr`. Raise `UnsupportedError` for an unsupported operation."""
     block = _transpose_products(import_jaxpr(jaxpr))
     block = _remove_dead_code(block, block.outputs)

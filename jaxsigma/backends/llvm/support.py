@@ -96,7 +96,7 @@ ALL_DTYPES = _parse_row(ALL, "").dtypes
 _get_dtype_name = functools.cache(str)
 
 
-def format_values(parameter: Any) -> list[str]:
+def format_values(parameter: object) -> list[str]:
     """Return the names of a parameter's value, or of its items, as `TABLE` writes them."""
     items = parameter if type(parameter) is tuple else [parameter]
     return [item.name if hasattr(item, "name") else str(item) for item in items]
