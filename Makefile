@@ -10,8 +10,9 @@ figures: $(VENV)/.installed
 book: $(VENV)/.installed
 	$(BIN)/jaxsigma book --out book
 
+# The tests start many processes, which would each compile the package without cached bytecode.
 test: $(VENV)/.dev-installed
-	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile $(TEST)
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile $(TEST)
 
 test-all: TEST = -m ""
 test-all: test

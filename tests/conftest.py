@@ -8,14 +8,26 @@ import pytest
 from hypothesis import settings
 
 from jaxsigma.components.base import Component
+from tests import compilation
 from tests.shape_checks import install_shape_checks
 
+#: Here `unoptimized` applies only to XLA: these test the real code generation, or have long runs.
+OPTIMIZED_KERNEL_PATHS = (
+    "tests/backends/",
+    "tests/integration/test_docs.py",
+    "tests/learners/test_base.py",
+    "tests/learners/test_deep.py",
+)
+
+gc.set_threshold(200_000)  # tracing allocates many objects, and few are garbage
 install_shape_checks()
+compilation.share_compiled_programs()
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
-gc.set_threshold(200_000)  # tracing allocates many objects, and few are garbage
 # Tests start other processes, which need their share of a GPU.
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+# Workers and subprocesses already fill the cores, and OpenBLAS's idle threads spin.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
 def pytest_runtest_setup(item):
@@ -23,18 +35,20 @@ def pytest_runtest_setup(item):
         pytest.skip("for CPUs only")
 
 
-@pytest.fixture(autouse=True, scope="module")
-def clear_jax_caches():
-    """Hundreds of compiled programs would add up to gigabytes."""
-    yield
-    jax.clear_caches()
+def pytest_collection_finish():
+    gc.freeze()  # the imported modules need not be scanned again
 
 
 @pytest.fixture(autouse=True, scope="module")
-def skip_optimizing(request):
+def configure_compilation(request):
     """In a module of short runs, compiling is all the cost."""
-    unoptimized = request.node.get_closest_marker("unoptimized") is not None
-    jax.config.update("jax_disable_most_optimizations", unoptimized)
+    with contextlib.ExitStack() as stack:
+        if request.node.get_closest_marker("unoptimized"):
+            stack.enter_context(compilation.disable_xla_optimizations())
+            if not request.node.nodeid.startswith(OPTIMIZED_KERNEL_PATHS):
+                stack.enter_context(compilation.disable_kernel_optimizations())
+        yield
+    compilation.limit_executable_count()
 
 
 @pytest.fixture(autouse=True)
