@@ -16,7 +16,7 @@ from jaxsigma.numerics import create_rows, select_rows
 from jaxsigma.schedules import ScheduleState
 from jaxsigma.step import Decision, RunContext, Step
 from jaxsigma.targets import ReturnTerm
-from jaxsigma.types import Flag, Index, Number, Observation, Scalar, Size
+from jaxsigma.types import Flag, Index, Integer, Number, Observation, Scalar, Size
 from jaxsigma.value_functions.base import Parameters, TDUpdate, ValueFunction
 
 #: A window has one of these sizes, so that most changes of n reuse the compiled program.
@@ -25,6 +25,13 @@ CAPACITIES = (4, 8, 64, 256, 1024)
 
 #: A new update's initial importance ratio, and the factor on the older ones'; None if on-policy.
 type Ratios = tuple[Number, Number] | None
+
+WindowLength = Annotated[int, Interval(ge=1, le=CAPACITIES[-1])]
+
+
+def choose_capacity(n: Integer | None) -> int:
+    """Return the smallest capacity that holds `n` entries, or the largest if `n` is traced."""
+    return min(c for c in CAPACITIES if c >= n) if isinstance(n, int) else CAPACITIES[-1]
 
 
 class Window(NamedTuple):
@@ -57,7 +64,7 @@ class NStep(SemiGradient[NStepState]):
     An episode's last n − 1 updates are made, one by one, before the next episode starts.
     """
 
-    n: Annotated[int, Interval(ge=1, le=CAPACITIES[-1])] = 4
+    n: WindowLength = 4
     capacity: Size = derived(CAPACITIES[-1])
 
     has_only_weights = True
@@ -128,5 +135,4 @@ class NStep(SemiGradient[NStepState]):
         return state.q.w
 
     def bind(self, setup: Setup) -> Self:
-        n = self.n if isinstance(self.n, int) else CAPACITIES[-1]
-        return super().bind(setup).to_runtime(capacity=min(c for c in CAPACITIES if c >= n))
+        return super().bind(setup).to_runtime(capacity=choose_capacity(self.n))
