@@ -191,7 +191,7 @@ def test_a_gymnasium_id_cannot_import_a_module():
 @pytest.mark.parametrize("task_id", ["Blackjack-v1", "MountainCar-v0", "Pendulum-v1"])
 def test_advice_for_a_task_without_a_table_is_the_same_by_id_and_as_an_object(task_id):
     name = {"Blackjack-v1": "blackjack", "MountainCar-v0": "mountain_car"}.get(task_id)
-    advice = f'env = "{name}"$' if name in js.Environment.registry else "written in JAX"
+    advice = f'env = "{name}"$' if name else "written in JAX"
     for env in ({"name": "gymnasium", "id": task_id}, gymnasium.make(task_id)):
         with pytest.raises(js.InputError, match=advice):
             js.prepare("sarsa", env, steps=1)
