@@ -12,6 +12,13 @@ from jaxsigma.exact.average_reward import (
     compute_reward_rate,
 )
 from jaxsigma.exact.distributions import follow_on, reachable, state_distribution
+from jaxsigma.exact.dynamic_programming import (
+    PolicyIterate,
+    compute_greedy_policy,
+    run_policy_evaluation,
+    run_policy_iteration,
+    run_value_iteration,
+)
 from jaxsigma.exact.linear_td import ExpectedUpdate, expected_update, feature_matrix
 from jaxsigma.exact.markov_chain import policy_table
 from jaxsigma.exact.values import (
@@ -24,10 +31,12 @@ from jaxsigma.exact.values import (
 
 __all__ = [
     "ExpectedUpdate",
+    "PolicyIterate",
     "action_values",
     "compute_average_reward_policy",
     "compute_differential_action_values",
     "compute_differential_values",
+    "compute_greedy_policy",
     "compute_optimal_reward_rate",
     "compute_reward_rate",
     "expected_update",
@@ -39,5 +48,8 @@ __all__ = [
     "policy_table",
     "policy_values",
     "reachable",
+    "run_policy_evaluation",
+    "run_policy_iteration",
+    "run_value_iteration",
     "state_distribution",
 ]

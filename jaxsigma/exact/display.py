@@ -43,6 +43,13 @@ class Solution(np.ndarray):
         return format_table(caption, array, "state", "action" if array.ndim > 1 else None)
 
 
+def label_solution(array: np.ndarray, caption: str, env: Any, is_policy: bool = False) -> Solution:
+    """Return a view of `array` that records its task, for tables and plots."""
+    solution = array.view(Solution)
+    solution.description = caption, env, is_policy
+    return solution
+
+
 def display_as_table[**Arguments](
     caption: str, is_policy: bool = False
 ) -> Callable[[Callable[Arguments, np.ndarray]], Callable[Arguments, np.ndarray]]:
@@ -51,10 +58,9 @@ def display_as_table[**Arguments](
     def decorate(solve: Callable[Arguments, np.ndarray]) -> Callable[Arguments, np.ndarray]:
         @functools.wraps(solve)
         def call(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> np.ndarray:
-            solution = solve(*arguments, **keywords).view(Solution)
+            solution = solve(*arguments, **keywords)
             env = arguments[0] if arguments else keywords["env"]
-            solution.description = caption, env, is_policy
-            return solution
+            return label_solution(solution, caption, env, is_policy)
 
         return call
 
