@@ -1,5 +1,6 @@
-"""The off-line λ-return algorithm, gradient Monte Carlo, and other compound returns."""
+"""The off-line λ-return algorithm, for prediction and control, and other compound returns."""
 
+import abc
 import math
 from typing import ClassVar, Literal, NamedTuple, Self
 
@@ -16,6 +17,7 @@ from jaxsigma.errors import InputError
 from jaxsigma.learners.base import FirstUpdate, Incremental, Setup
 from jaxsigma.learners.prediction import Prediction, WeightedVisit
 from jaxsigma.numerics import create_rows, pick, select_rows, set_at
+from jaxsigma.policies import EpsilonGreedy, Policy, is_fixed
 from jaxsigma.step import Decision, RunContext, Step
 from jaxsigma.types import Index, Integer, Numbers, Observation, Probability, Scalar, Size
 from jaxsigma.value_functions.base import Parameters
@@ -41,23 +43,14 @@ class LambdaReturnState(NamedTuple):
     previous: WeightedVisit
 
 
-class LambdaReturn(
-    Prediction[LambdaReturnState], Incremental[LambdaReturnState], name="lambda_return"
-):
-    """The off-line λ-return algorithm (section 12.1); at λ = 1, gradient Monte Carlo.
-
-    When an episode ends it is replayed in order, w ← w + α·(G − v(Sₜ))·∇v, with each G computed
-    from the weights as they change. G averages the n-step returns with weights (1 − λ)·λⁿ⁻¹, or
-    with `compound`[n − 1] if that is given. `values_of` = "actions" learns action values.
-    """
+class OfflineReturn(Incremental[LambdaReturnState]):
+    """Stores an episode, and at its end updates each step in order toward a compound return."""
 
     lambda_: Probability = 0.0
     compound: Numbers = None
-    values_of: Literal["states", "actions"] = "states"
     capacity: Size = derived(1)
 
-    adds_only_features = has_only_weights = True
-    list_unused_settings = Incremental.list_unused_settings
+    has_only_weights = True
     linearity_reason: ClassVar[str | None] = "its replay of an episode adds feature vectors"
 
     def validate(self) -> None:
@@ -67,12 +60,9 @@ class LambdaReturn(
                 raise InputError("compound is a list of weights, and replaces lambda")
             check_distributions(np.asarray(self.compound), "the compound weights", ())
 
-    def count_outputs(self, env: Environment) -> int:
-        return 1 if self.values_of == "states" else env.actions
-
     def bind(self, setup: Setup) -> Self:
         if setup.max_episode_length > MAX_EPISODE_LENGTH:
-            raise InputError(f"lambda_return needs max_episode_steps ≤ {MAX_EPISODE_LENGTH:,}")
+            raise InputError(f"{self.name} needs max_episode_steps ≤ {MAX_EPISODE_LENGTH:,}")
         return super().bind(setup).to_runtime(capacity=setup.max_episode_length + 1)
 
     def init(self, task: RunContext, step: Step) -> LambdaReturnState:
@@ -86,8 +76,8 @@ class LambdaReturn(
     def step(
         self, state: LambdaReturnState, task: RunContext, step: Step
     ) -> tuple[LambdaReturnState, Decision]:
-        before, visit = state.previous, self.sample_visit(task, step)
-        if self.values_of == "states":
+        before, (visit, probability) = state.previous, self.sample_next(state.w, task, step)
+        if self.learns_state_values():
             outputs = jnp.int32(0), jnp.int32(0)
             reward, discount = before.rho * step.reward, before.rho * step.discount
         else:
@@ -104,7 +94,17 @@ class LambdaReturn(
             lambda: self._replay(state.w, episode, length, task, self.step_size(step)),
             lambda: state.w,
         )
-        return LambdaReturnState(w, episode, length, visit), Decision(visit.action, delta)
+        decision = Decision(visit.action, delta, probability=probability)
+        return LambdaReturnState(w, episode, length, visit), decision
+
+    @abc.abstractmethod
+    def sample_next(
+        self, w: Parameters, task: RunContext, step: Step
+    ) -> tuple[WeightedVisit, Scalar | None]:
+        """Draw the next action. Also return its probability, if that depends on the weights."""
+
+    def learns_state_values(self) -> bool:
+        return False
 
     def get_return_weight(self, n: Index, previous_weight: Scalar) -> Scalar:
         """The weight of the n-step return, given that of the one before."""
@@ -155,6 +155,64 @@ class LambdaReturn(
             return task.basis.add(w, x, alpha * (target - get_value(t)), output)
 
         return lax.fori_loop(0, length, update, w)
+
+
+# The order of the bases is that of the settings in labels: alpha, the policies, then lambda.
+class LambdaReturn(
+    OfflineReturn,
+    Prediction[LambdaReturnState],
+    Incremental[LambdaReturnState],
+    name="lambda_return",
+):
+    """The off-line λ-return algorithm (section 12.1); at λ = 1, gradient Monte Carlo.
+
+    When an episode ends it is replayed in order, w ← w + α·(G − v(Sₜ))·∇v, with each G computed
+    from the weights as they change. G averages the n-step returns with weights (1 − λ)·λⁿ⁻¹, or
+    with `compound`[n − 1] if that is given. `values_of` = "actions" learns action values.
+    """
+
+    values_of: Literal["states", "actions"] = "states"
+
+    adds_only_features = True
+    list_unused_settings = OfflineReturn.list_unused_settings
+    control_alternative: ClassVar[str] = "lambda_return_control"
+
+    def sample_next(
+        self, w: Parameters, task: RunContext, step: Step
+    ) -> tuple[WeightedVisit, Scalar | None]:
+        return self.sample_visit(task, step), None
+
+    def learns_state_values(self) -> bool:
+        return self.values_of == "states"
+
+    def count_outputs(self, env: Environment) -> int:
+        return 1 if self.learns_state_values() else env.actions
+
+
+class LambdaReturnControl(OfflineReturn, name="lambda_return_control"):
+    """The off-line λ-return algorithm for action values: the forward view of Sarsa(λ).
+
+    `behavior` acts on weights that are fixed during an episode. At its end, each step in order
+    makes w ← w + α·(G − q(Sₜ, Aₜ))·∇q, with G as in `LambdaReturn` (section 12.7).
+    """
+
+    behavior: Policy = EpsilonGreedy()
+
+    adds_only_features = True
+    list_unused_settings = OfflineReturn.list_unused_settings
+
+    def sample_next(
+        self, w: Parameters, task: RunContext, step: Step
+    ) -> tuple[WeightedVisit, Scalar | None]:
+        x = task.encode(step.observation)
+        probabilities = self.behavior.probabilities(task.basis.read(w, x), step)
+        action, probability = step.sample_action(probabilities)
+        return WeightedVisit(x, action, jnp.float32(1)), probability
+
+    def get_evaluated_policy(self) -> Policy | None:
+        return self.behavior if is_fixed(self.behavior) else None
+
+    get_followed_policy = get_evaluated_policy
 
 
 def _sum_to_end(episode: Episode, length: Index) -> tuple[Float[Array, " capacity"], ...]:

@@ -40,6 +40,8 @@ class Prediction[State](Learner[State]):
     behavior: Policy | None = None
 
     predicts: ClassVar[bool] = True
+    #: What the refusal of a policy that depends on the values recommends.
+    control_alternative: ClassVar[str] = "a learner such as sarsa"
 
     def sample_visit(self, task: RunContext, step: Step) -> WeightedVisit:
         """Draw the next action from μ."""
@@ -67,7 +69,7 @@ class Prediction[State](Learner[State]):
                 own = " or a policy of your own that reads the observation" * (not env.is_finite)
                 raise InputError(
                     f"{self.name} evaluates a given policy, so its {role} must be fixed or uniform"
-                    f"{own}, not {policy.name}: for control, use a learner such as sarsa"
+                    f"{own}, not {policy.name}: for control, use {self.control_alternative}"
                 )
         uses_own_policies = self.target is None and self.behavior is None
         if not (getattr(env, "is_counterexample", False) and uses_own_policies):
