@@ -8,10 +8,10 @@ import numpy as np
 from jax import Array, lax
 from jax.flatten_util import ravel_pytree
 
-from jaxsigma.agent import prepare
 from jaxsigma.agent.compilation import Caller
 from jaxsigma.components.base import Component, Sweep
 from jaxsigma.envs import Environment
+from jaxsigma.envs.base import get_allowed
 from jaxsigma.envs.observations import flatten_bound, flatten_observation
 from jaxsigma.errors import InputError
 from jaxsigma.experiment import Experiment
@@ -79,14 +79,15 @@ def check(part: Any, env: Any = None, features: Any = None) -> None:
     settings: dict[str, Any] = {"steps": STEP_COUNT, "max_episode_steps": 50}
     settings |= {"record": [part]} if isinstance(part, Metric) else {}
 
-    simulation = prepare(learner, env, features, **settings).convert_to_arrays()
     if (first_update := learner.get_first_update()) and first_update.episode > STEP_COUNT:
         settings["steps"] += first_update.step
     experiment = Experiment(learners=[learner], env=env, features=features, runs=3, **settings)
     try:
+        simulation = experiment.simulations()[0].convert_to_arrays()
         rows, states = _record_trajectory(simulation, part)
     except InputError as error:
-        raise AssertionError(str(error)) from error
+        # A message about a method, such as "Mine.step must ...", states a requirement.
+        raise AssertionError(str(error)) if f"{part.name}." in str(error) else error from None
     _check_trajectory(simulation.env, rows)
     _compare_backends(simulation, states, rows["decision"].action)
     dataset = experiment.run(progress=False).dataset
@@ -121,7 +122,7 @@ def _record_trajectory(simulation: Simulation, part: Component) -> tuple[dict[st
         row: dict[str, Any] = {"step": context.step, "decision": context.decision}
         if isinstance(part, Learner):
             other = context.step._replace(observation=task.env.observe(start.stepper.env_state))
-            other = other._replace(allowed=task.env.allowed(other.observation))
+            other = other._replace(allowed=get_allowed(task.env, other.observation))
             row |= _probe_learner(simulation.learner, task, state.learner, context.step, other)
         if isinstance(part, Policy):
             values = context.step.noise.normal("values", (task.env.actions,))

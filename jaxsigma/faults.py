@@ -53,7 +53,7 @@ class Fault(NamedTuple):
         """Add a fault for an invalid observation or action. Once `is_done`, no action is needed."""
         is_valid = (action >= 0) & (action < env.actions)
         if step.allowed is not None:
-            is_valid &= pick(step.allowed, action)
+            is_valid &= pick(jnp.asarray(env.allowed(step.observation), bool), action)
         fault = self.add("action", ~(is_done | is_valid), action)
         if env.is_finite or env.state_count is None:
             return fault
@@ -89,7 +89,7 @@ def check_decision(learner_name: str, decision: Decision) -> None:
         array = None if value is None else jnp.asarray(value)
         if array is not None and array.ndim:
             raise InputError(
-                f"{learner_name}.step must return a scalar {name}, not {format_types(array)}"
+                f"{learner_name}.step must return {name!r} as a scalar, not {format_types(array)}"
             )
     if (dtype := jnp.result_type(decision.action)).kind not in "iub":
         raise InputError(f"{learner_name}.step must return an integer action, not one of {dtype}")

@@ -1,19 +1,25 @@
 """Policies: from action values to probabilities."""
 
 import abc
+import collections
+import weakref
 from typing import ClassVar, TypeGuard
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 
 from jaxsigma.components.base import Component
 from jaxsigma.components.capabilities import is_declared, list_overrides
 from jaxsigma.components.runtime import is_number
+from jaxsigma.debugging import has_effects
 from jaxsigma.envs import Environment, find_tables
 from jaxsigma.envs.tabulation import check_distributions
 from jaxsigma.errors import InputError
+from jaxsigma.features.base import evaluate_eagerly
 from jaxsigma.numerics import find_best, interpolate, pick, softmax
-from jaxsigma.step import Clock, Step
+from jaxsigma.random import Noise
+from jaxsigma.step import Clock, Step, create_idle_step
 from jaxsigma.types import (
     DecayRate,
     Duration,
@@ -25,6 +31,9 @@ from jaxsigma.types import (
     Unit,
 )
 
+#: Checking compiles a program, so each class is checked once on a task, not for each variant.
+_checked_tasks = collections.defaultdict[type, weakref.WeakSet[Environment]](weakref.WeakSet)
+
 
 class Policy(Component):
     """A rule for acting. Define `probabilities`."""
@@ -35,7 +44,11 @@ class Policy(Component):
 
     def bind(self, env: Environment) -> Policy:
         """Return the runtime form of this policy. Raise `InputError` if it does not fit `env`."""
-        return self.to_runtime()
+        policy = self.to_runtime()
+        if not is_declared(self, "ranks_actions") and env not in _checked_tasks[type(self)]:
+            _check_probabilities(policy, env.bind())
+            _checked_tasks[type(self)].add(env)
+        return policy
 
     @abc.abstractmethod
     def probabilities(self, values: PerAction, step: Step) -> PerAction:
@@ -45,6 +58,27 @@ class Policy(Component):
             values: The action values, of shape [actions]. A prediction learner passes zeros.
             step: The time step, with its `observation`.
         """
+
+
+def _check_probabilities(policy: Policy, env: Environment) -> None:
+    """Raise `InputError` unless `policy` gives a distribution in the task's first state."""
+
+    @jax.jit
+    def compute() -> PerAction:
+        noise, clock = Noise.of(0), Clock(jnp.int32(0), jnp.int32(0))
+        step = create_idle_step(env, env.observe(env.reset(noise)), noise, clock)
+        return jnp.asarray(policy.probabilities(noise.normal("values", (env.actions,)), step))
+
+    is_traced = any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves((policy, env)))
+    if is_traced or has_effects(compute):
+        return
+    probabilities = evaluate_eagerly(compute)
+    is_distribution = (probabilities >= 0).all() and abs(probabilities.sum() - 1) < 1e-3
+    if probabilities.shape != (env.actions,) or not is_distribution:
+        raise InputError(
+            f"{policy.name}.probabilities must give {env.actions} numbers, one for each of the"
+            f" task's actions, that are not negative and sum to 1, not {probabilities}"
+        )
 
 
 def mask_unavailable(values: PerAction, step: Step) -> PerAction:

@@ -8,6 +8,7 @@ from jax import Array
 from jaxtyping import Bool, Shaped
 
 from jaxsigma.envs import Environment
+from jaxsigma.envs.base import get_allowed
 from jaxsigma.numerics import pick, sample_index
 from jaxsigma.random import Noise
 from jaxsigma.types import Flag, Index, Observation, PerAction, Scalar, Unit
@@ -96,7 +97,7 @@ def create_idle_step(
     """Create a step with no transition."""
     zero, false = jnp.float32(0), jnp.bool_(False)
     observation = jax.tree.map(jnp.asarray, observation)
-    allowed = env.allowed(observation)
+    allowed = get_allowed(env, observation)
     return Step(observation, zero, zero, false, false, false, allowed, clock, noise)
 
 

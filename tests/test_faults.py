@@ -53,8 +53,8 @@ def test_an_unavailable_action_stops_an_agent_and_a_pure_run():
     ("decision", "message"),
     [
         (js.Decision(0.7), "integer action, not one of float32"),
-        (js.Decision(np.zeros(1, int)), r"scalar action, not int32\[1\]"),
-        (js.Decision(0, info={"loss": np.ones(2)}), "scalar loss"),
+        (js.Decision(np.zeros(1, int)), r"'action' as a scalar, not int32\[1\]"),
+        (js.Decision(0, info={"loss": np.ones(2)}), "'loss' as a scalar"),
         (js.Decision(0, info=1.0), "info as a dict"),
         (0, "its state and a js.Decision"),
     ],
@@ -146,3 +146,24 @@ def test_an_actors_greedy_return_is_that_of_its_actor():
     learner = js.ActorCritic(alpha=0, actor_alpha=0, initial_weights=[[1], [0]])
     record = jax.jit(js.prepare(learner, env, episodes=1, record=["greedy_return"]).run)()
     assert record.get_score("mean_greedy_return") == 1.5
+
+
+@pytest.mark.parametrize("probabilities", [[1, 3, 0, 0], [0.5, 0.5], [2, -1, 0, 0]])
+def test_a_policy_that_gives_no_distribution_is_refused(probabilities):
+    policy = type("Mine", (js.Policy,), {"probabilities": lambda *_: jnp.array(probabilities)})()
+    with pytest.raises(js.InputError, match=r"Mine\.probabilities must give 4 numbers"):
+        run(js.ExpectedSarsa(behavior=policy), **CLIFF)
+
+
+@pytest.mark.parametrize("env", ["mountain_car", "random_walk"])
+@pytest.mark.parametrize("offsets", [[2], [-1], [0, 0]])
+def test_invalid_sparse_indices_are_refused(env, offsets):
+    class Halves(js.SparseFeatures):
+        def size(self, env):
+            return 3
+
+        def active(self, position):
+            return (position[0] > 0.5) + jnp.array(offsets)
+
+    with pytest.raises(js.InputError, match="distinct indices from 0 to 2"):
+        js.prepare("sarsa", env, Halves(), steps=1)

@@ -219,3 +219,18 @@ def test_a_task_that_never_ends_is_scored_by_its_reward():
     assert_array_equal(results.curve("sarsa").mean, 2)
     assert run("sarsa", env=Corridor(), steps=200, runs=1).main_score == "mean_return"
     assert not js.prepare("sarsa", "mountain_car", steps=20).recorder.metrics.get("reward")
+
+
+@pytest.mark.parametrize(
+    "learner", [js.QLearning(alpha=1), *mark_slow(js.NStepExpectedSarsa(n=2, alpha=1))]
+)
+def test_a_terminal_state_needs_no_action_and_a_mask_may_be_of_integers(learner):
+    env = subclass_corridor(allowed=lambda self, state: jnp.array([0, 1]) * (state < 4))
+    values = run(learner, env=env, episodes=4, runs=1, record=["values"]).dataset["values"]
+    assert_array_equal(values[0, 0, :4, 1], [-4, -3, -2, -1])
+
+
+def test_flat_bounds_are_refused_for_a_dict_whose_order_they_may_not_follow():
+    env = type("Mine", (DictCorridor,), {"low": 0, "high": (9, 1, 1, 1, 1)})()
+    with pytest.raises(js.InputError, match="in that structure"):
+        env.bind()

@@ -15,7 +15,7 @@ from jaxsigma.agent import inputs, learning, prediction
 from jaxsigma.agent.compilation import Caller, pad_rows, trim_rows
 from jaxsigma.agent.episodes import MAX_ROW_COUNT, tabulate_episodes
 from jaxsigma.agent.inputs import NO_ACTION, TimeSteps, convert_time_step
-from jaxsigma.agent.logs import Log, convert_log
+from jaxsigma.agent.logs import Log, check_behavior, convert_log
 from jaxsigma.agent.preparation import Choice, create_single_experiment
 from jaxsigma.agent.restoration import restore_run, select_lasting_state
 from jaxsigma.config.specification import Specification
@@ -30,6 +30,7 @@ from jaxsigma.jax_settings import use_default_settings
 from jaxsigma.learners import Learner
 from jaxsigma.metrics.evaluation import has_greedy_policy
 from jaxsigma.metrics.recorder import Recorder
+from jaxsigma.policies import is_fixed
 from jaxsigma.random import Noise, Seed
 from jaxsigma.results import Results
 from jaxsigma.simulation import Simulation, State
@@ -384,6 +385,8 @@ class Agent:
         """
         columns = observations, actions, rewards, next_observations, terminals, truncations
         rows, is_used = convert_log(self._env, Log(*columns, probabilities, autoreset))
+        if probabilities is None and self._assumed_behavior is not None:
+            check_behavior(rows, self._assumed_behavior)
         counts = rows.first.sum(), is_used.sum()
         if message := self._describe_missing_update(Clock(*np.add(self.clock, counts))):
             raise InputError(f"with this log, {message}")
@@ -418,6 +421,12 @@ class Agent:
         self._run_noise = Noise.of(seed, run)
         self._caller = Caller(simulation.generalize().replace(recorder=_NO_RECORDER))
         self._simulation: Simulation = self._caller.simulation
+        # With a target of the user's, a wrong behavior policy would give other values silently.
+        has_target = (
+            variant.learner.predicts and getattr(variant.learner, "target", None) is not None
+        )
+        behavior = simulation.learner.get_followed_policy() if has_target else None
+        self._assumed_behavior = behavior.table if is_fixed(behavior) else None
         self._first_update = simulation.learner.get_first_update()
         start = _start_with_weights if needs_weights else _start_run
         self._task, self._state = self._caller.call(start, self._run_noise)
@@ -464,7 +473,7 @@ class Agent:
         if is_given.any() and type(self._env).allowed is not Environment.allowed:
             allowed = self._predict(prediction.compute_allowed, rows.observation)
             if allowed is not None:
-                is_valid = allowed[np.arange(row_count), rows.action][is_given]
+                is_valid = allowed[np.arange(row_count), rows.action][is_given] != 0
                 rule = "an action must be available in its state"
                 inputs.require(is_valid, "actions", rows.action[is_given], rule)
         backend: Backend = "llvm" if row_count > MAX_XLA_ROW_COUNT else "xla"

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import jax
 import numpy as np
-from jaxtyping import Bool, Int
+from jaxtyping import Bool, Float, Int
 
 from jaxsigma.agent import inputs
 from jaxsigma.agent.inputs import NO_ACTION, NO_PROBABILITY, TimeSteps
@@ -13,6 +13,9 @@ from jaxsigma.envs import Environment, find_tables
 from jaxsigma.errors import InputError
 from jaxsigma.numerics import select_rows
 from jaxsigma.types import Tree
+
+#: A count this many standard deviations from its expectation is not due to chance.
+MAX_DEVIATIONS = 6
 
 type Mask = Bool[np.ndarray, " rows"]
 
@@ -32,6 +35,9 @@ class Log(NamedTuple):
 
 def convert_log(env: Environment, log: Log) -> tuple[TimeSteps, Mask]:
     """Return a time step for each episode's start and each transition, and which rows are used."""
+    shape = list(getattr(log.actions, "shape", ()))
+    if len(shape) == 2 and shape[1] > 1:
+        raise InputError(f"actions has shape {shape}: give each environment's log in a call")
     actions = inputs.convert_array("actions", log.actions, (None,))
     count, observations = (
         len(actions),
@@ -76,6 +82,20 @@ def convert_log(env: Environment, log: Log) -> tuple[TimeSteps, Mask]:
     return jax.tree.map(
         lambda a, b: np.insert(a, indices, b[indices], axis=0), moves, starts
     ), is_used
+
+
+def check_behavior(rows: TimeSteps, table: Float[np.ndarray, "*states actions"]) -> None:
+    """Raise `InputError` if the counts of the logged actions rule out the policy `table`."""
+    is_given = rows.action != NO_ACTION
+    policy = table[rows.observation] if table.ndim > 1 else np.tile(table, (len(is_given), 1))
+    policy, counts = policy[is_given], np.bincount(rows.action[is_given], minlength=table.shape[-1])
+    expected, deviation = policy.sum(0), np.sqrt((policy * (1 - policy)).sum(0))
+    for action in np.flatnonzero(abs(counts - expected) > MAX_DEVIATIONS * (deviation + 1))[:1]:
+        raise InputError(
+            f"the log takes action {action} {counts[action]:,} times, but the learner's behavior"
+            f" policy would about {expected[action]:,.0f} times: set its behavior to the log's"
+            " policy, or pass probabilities"
+        )
 
 
 def _pair_observations(
@@ -123,22 +143,26 @@ def _find_reset_rows(
     """Return the rows in which a vector environment only resets, if `log.autoreset` says so."""
     follows_end = np.insert(is_marked[:-1], 0, False)
     rewards = inputs.convert_array("rewards", log.rewards, follows_end.shape)
-    is_reset = follows_end & ~is_marked & (rewards == 0)
+    is_reset = follows_end & ~is_marked
     is_reset[1:] &= _are_continued(observations, next_observations)
     if log.autoreset not in (None, True, False):
         raise InputError(f"autoreset: should be True, False or None, not {log.autoreset!r}")
     if log.autoreset:
         for index in np.flatnonzero(follows_end & ~is_reset)[:1]:
-            raise InputError(f"autoreset: row {index} follows an episode's end, but is no reset")
+            raise InputError(
+                f"autoreset: row {index} follows an episode's end, but is no reset: it should start"
+                " in that episode's last state, and end no episode"
+            )
         return is_reset
+    is_reset &= rewards == rewards[is_reset.argmax()]  # 0, unless the rewards were shifted
     # An episode may start where the one before ended, but not in most cases and in any state.
     is_unlikely = (
         is_reset & (tables.start[observations] == 0) if (tables := find_tables(env)) else is_reset
     )
     if log.autoreset is None and is_unlikely.any() and 2 * is_reset.sum() > follows_end.sum():
         raise InputError(
-            f"row {is_unlikely.argmax()} starts in the last state of the episode before, and pays"
-            " 0, as when Gymnasium's vector environments reset: pass autoreset=True"
+            f"row {is_unlikely.argmax()} starts in the last state of the episode before,"
+            " as when Gymnasium's vector environments reset: pass autoreset=True"
             " to omit those rows, or autoreset=False if they are transitions"
         )
     return np.zeros_like(is_reset)

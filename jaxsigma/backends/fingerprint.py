@@ -7,9 +7,9 @@ from typing import Any
 
 import jax
 import numpy as np
-from jax.extend.core import ClosedJaxpr, Literal
+from jax.extend.core import ClosedJaxpr, Literal, jaxprs_in_params
 
-from jaxsigma.backends.interpreter import walk_equations
+from jaxsigma.backends.interpreter import map_inner_jaxprs, walk_equations
 
 _ADDRESS = re.compile(r"0x[0-9a-f]{6,}")
 
@@ -21,6 +21,24 @@ def hash_contents(items: Iterable[object]) -> str:
         for part in _serialize(item):
             digest.update(part.encode() if isinstance(part, str) else part)
     return digest.hexdigest()[:20]
+
+
+def copy_constants(jaxpr: Any) -> Any:
+    """Return `jaxpr` with copies of its constants, which a user may later change in place.
+
+    A jaxpr shares a float32 array. It also keeps JAX's conversion of a float64 one alive, which
+    JAX would then reuse in later traces, although the array has changed.
+    """
+    equations = [
+        each.replace(params=map_inner_jaxprs(copy_constants, each))
+        if any(jaxprs_in_params(each.params))
+        else each
+        for each in jaxpr.eqns
+    ]
+    constants = [
+        np.array(value) if isinstance(value.dtype, np.dtype) else value for value in jaxpr.consts
+    ]
+    return jaxpr.replace(eqns=equations, consts=constants)
 
 
 def list_callbacks(jaxpr: ClosedJaxpr) -> Iterator[Any]:

@@ -50,7 +50,9 @@ class Sweep:
 
 
 class _ValidatingType(abc.ABCMeta):
-    def __call__(cls: Any, **settings: Any) -> Any:
+    def __call__(cls: Any, *arguments: object, **settings: Any) -> Any:
+        if arguments:
+            raise TypeError(f"{cls.__name__} takes its settings by keyword only")
         if cls.is_runtime_only:
             return super().__call__(**settings)
         # The order of the fields, not of the arguments, decides the order of a label's parts.

@@ -164,10 +164,25 @@ class Environment(Component):
         try:
             low, high = (flatten_bound(bound, types) for bound in (self.low, self.high))
         except TypeError, ValueError:
-            raise InputError(f"low and high of {self.name} do not fit: {found}") from None
+            raise InputError(
+                f"low and high of {self.name} do not fit: {found}. Give each as one number, or"
+                " in that structure"
+            ) from None
         if not np.all(np.less_equal(low, high)):
             raise InputError(f"{self.name} needs low ≤ high, not {self.low} to {self.high}")
         return self
+
+
+def get_allowed(env: Environment, observation: Observation) -> Bool[Array, " actions"] | None:
+    """Return `env.allowed`, but all actions in a state with none, so that its backup is finite."""
+    allowed = env.allowed(observation)
+    if allowed is None or env.is_finite:
+        return allowed
+    if (allowed := jnp.asarray(allowed, bool)).shape != (env.actions,):
+        raise InputError(
+            f"{env.name}.allowed must have shape [{env.actions}], not {list(allowed.shape)}"
+        )
+    return allowed | ~allowed.any()
 
 
 def get_state_count(env: Environment, needed_by: str) -> int:

@@ -34,8 +34,8 @@ def flatten_bound(bound: Tree, types: Tree) -> tuple[float, ...]:
     """Return a bound for each entry of a flattened observation.
 
     Args:
-        bound: One number for all entries, a flat list, or a pytree like the observation whose
-            leaves broadcast to the observation's.
+        bound: One number for all entries, a pytree like the observation whose leaves broadcast
+            to the observation's, or a flat list unless the observation has a dict.
         types: The observation's shapes.
 
     Raises:
@@ -44,7 +44,9 @@ def flatten_bound(bound: Tree, types: Tree) -> tuple[float, ...]:
     count, numbers = count_entries(types), jax.tree.leaves(bound)
     if np.isscalar(bound):
         return (float(numbers[0]),) * count
-    if isinstance(bound, list | tuple) and len(bound) == count == len(numbers):
+    # A dict's entries are in the order of its sorted keys, which a flat list may not follow.
+    is_ordered = "{" not in str(jax.tree.structure(types)) or len(set(map(repr, numbers))) == 1
+    if isinstance(bound, list | tuple) and len(bound) == count == len(numbers) and is_ordered:
         return tuple(map(float, numbers))
     parts = jax.tree.map(lambda leaf, part: np.broadcast_to(part, leaf.shape), types, bound)
     return tuple(float(number) for part in jax.tree.leaves(parts) for number in part.flat)

@@ -9,18 +9,20 @@ from collections.abc import Callable, Hashable, Iterator
 from typing import NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Bool, Int
 
 from jaxsigma.backends import xla
 from jaxsigma.backends.fingerprint import hash_contents
+from jaxsigma.backends.interpreter import trace_function
 from jaxsigma.backends.program import UnsupportedError
 from jaxsigma.components.paths import ConfigPath
 from jaxsigma.components.runtime import convert_leaves
 from jaxsigma.components.user_code import holds_user_code
 from jaxsigma.config.specification import Specification
 from jaxsigma.config.variant import Variant
-from jaxsigma.envs import Gymnasium
+from jaxsigma.envs import Environment, Gymnasium
 from jaxsigma.errors import BackendWarning, InputError, create_unknown_name_error
 from jaxsigma.execution.blocks import Block
 from jaxsigma.execution.programs import (
@@ -33,10 +35,12 @@ from jaxsigma.execution.programs import (
 )
 from jaxsigma.execution.run_program import Job, define_run
 from jaxsigma.execution.validation import check_first_updates, check_outputs
+from jaxsigma.jax_settings import use_default_settings
 from jaxsigma.learners import Learner
 from jaxsigma.numerics import select_rows
-from jaxsigma.random import split_seed
+from jaxsigma.random import Noise, split_seed
 from jaxsigma.simulation import Simulation
+from jaxsigma.stepper import Stepper
 from jaxsigma.types import MAX_RUN_BYTES, Tree
 
 BACKENDS = ("auto", "llvm", "xla")
@@ -134,20 +138,27 @@ class Plan:
 
     @functools.cached_property
     def fingerprints(self) -> list[str]:
-        """For each variant with parts from outside jaxsigma, a digest of its program and numbers.
+        """For each variant with parts from outside jaxsigma, "task-shapes-program-numbers".
 
-        It is the same for every seed. After a "+", a callback makes it differ from all others.
+        Each is a digest that no seed changes. After a "+", a callback makes it unlike any other.
         """
         digests = [""] * len(self.simulations)
         for group in self.groups:
             program, plus, nonce = group.fingerprint.split("/")[0].partition("+")
-            hash_shared = functools.cache(functools.partial(_hash_leaves, group.shared.simulation))
+            simulation, shared = group.shared.simulation, None
             for member, index in enumerate(group.variants):
                 task, learner = self.variants[index].task, self.variants[index].learner
                 parts = task, learner, self.experiment.metrics
                 if isinstance(task.env, Gymnasium) or holds_user_code(parts):
-                    numbers = hash_shared(), _hash_leaves(select_rows(group.learners, member))
-                    digests[index] = hash_contents([program, *numbers]) + plus + nonce
+                    learner = select_rows(group.learners, member)
+                    shared = shared or (
+                        _hash_task(simulation.env),
+                        hash_contents([*get_signature((simulation, learner))]),
+                        _hash_leaves(simulation),
+                    )
+                    numbers = hash_contents([shared[2], _hash_leaves(learner)])
+                    pieces = *shared[:2], program, numbers
+                    digests[index] = "-".join(piece[:12] for piece in pieces) + plus + nonce
         return digests
 
     def format_overview(self) -> str:
@@ -249,6 +260,19 @@ def _count_bytes(tree: Tree) -> int:
 
 def _hash_leaves(tree: Tree) -> str:
     return hash_contents(jax.tree.leaves(tree))
+
+
+@use_default_settings()
+def _hash_task(env: Environment) -> str:
+    def take_step(env: Environment) -> Tree:
+        stepper = Stepper.create(env, Noise.of(0)).start_episode(env)
+        state = stepper.advance(env, jnp.int32(0), 1)
+        return state, env.allowed(observation := env.observe(state[0].env_state)), observation
+
+    env = convert_leaves(env)
+    with jax.enable_x64(False), jax.disable_jit(False):
+        jaxprs = [trace_function(take_step, env)[0]] if holds_user_code(env) else []
+    return hash_contents([*jaxprs, *jax.tree.leaves(env)])
 
 
 def _get_sharing_key(simulation: Simulation) -> Hashable:

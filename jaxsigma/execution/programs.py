@@ -12,7 +12,7 @@ import numpy as np
 from jax.extend.core import ClosedJaxpr, jaxpr_as_fun
 
 from jaxsigma.backends import llvm, xla
-from jaxsigma.backends.fingerprint import hash_contents, list_callbacks
+from jaxsigma.backends.fingerprint import copy_constants, hash_contents, list_callbacks
 from jaxsigma.backends.precision import widen_jaxpr
 from jaxsigma.backends.program import (
     Program,
@@ -44,7 +44,7 @@ class Shared(NamedTuple):
 type Definition = Callable[[Shared, Any], Program]
 
 
-def get_signature(tree: Tree) -> Hashable:
+def get_signature(tree: Tree) -> tuple[Hashable, ...]:
     """What a program depends on: the structure, shapes and kinds of number, not the numbers."""
     leaves, structure = jax.tree.flatten(tree)
     return structure, tuple((np.shape(leaf), _get_kind(leaf)) for leaf in leaves)
@@ -71,6 +71,8 @@ def _trace(define: Definition, shared: Shared, job: Tree) -> RunProgram:
             f"the matrix products of one step take {traced.product_bytes >> 20:,} MiB, and the"
             f" limit is {MAX_PRODUCT_BYTES >> 20}: lower batch_size, or the network's width"
         )
+    if holds_user_code((shared.simulation, job)):
+        traced = traced.map_jaxprs(copy_constants)
     is_wide = shared.simulation.precision == "float64"
     return RunProgram(traced.map_jaxprs(widen_jaxpr) if is_wide else traced)
 
@@ -153,12 +155,7 @@ def identify_program(define: Definition, shared: Shared, job: Tree) -> str:
         # A callback may have changed unseen. Only one with results can change a run.
         fingerprint += ("+" if any(each.outvars for each in callbacks) else "/") + uuid.uuid4().hex
     with _programs_lock:
-        key = define, get_signature((shared, job)), fingerprint
-        # An older program may share arrays that the user has since changed in place.
-        older = _programs.get(key)
-        if older is None or hash_contents(older.traced.jaxprs) != fresh.fingerprint:
-            _programs[key] = fresh
-        _retain(_programs[key])
+        _retain(_programs.setdefault((define, get_signature((shared, job)), fingerprint), fresh))
     return fingerprint
 
 

@@ -11,6 +11,7 @@ from jax import Array
 from jaxtyping import Float, Int
 
 from jaxsigma.components.base import Component
+from jaxsigma.components.capabilities import is_declared
 from jaxsigma.components.runtime import cache_by_identity
 from jaxsigma.debugging import evaluate_types, is_jit_disabled, map_rows
 from jaxsigma.envs import Environment
@@ -104,6 +105,9 @@ class Features(Component):
 class SparseFeatures(Features):
     """Binary features, of which a fixed number are 1. A subclass defines `size` and `active`."""
 
+    #: Whether `active` needs no check. A subclass that defines any method must declare it again.
+    has_valid_indices: ClassVar[bool] = False
+
     def active(self, position: Position) -> Int[Array, " active"] | list[Index]:
         """Find the features that are 1 for one observation.
 
@@ -118,6 +122,31 @@ class SparseFeatures(Features):
     @property
     def is_binary(self) -> bool:
         return True
+
+    def bind(self, env: Environment) -> Features:
+        features, task = super().bind(env), env.bind()
+        if is_declared(self, "has_valid_indices"):
+            return features
+        size, points = (
+            self.size(task),
+            np.random.default_rng(0).random((1024, task.dimensions), np.float32),
+        )
+        if task.state_count is not None:
+            points = evaluate_eagerly(lambda: tabulate_positions(task))
+            points = points[(points < 1).all(1)]  # there, an index of `size` is clamped as intended
+        if len(points) and not any(isinstance(x, jax.core.Tracer) for x in jax.tree.leaves(self)):
+            indices = np.sort(
+                evaluate_eagerly(lambda: map_rows(lambda p: jnp.asarray(self.active(p)), points))
+            )
+            is_valid = (
+                (indices[:, 0] >= 0) & (indices[:, -1] < size) & (np.diff(indices) > 0).all(1)
+            )
+            for index in np.flatnonzero(~is_valid)[:1]:
+                raise InputError(
+                    f"{self.name}.active must return distinct indices from 0 to {size - 1}, but"
+                    f" at position {points[index]} it returns {indices[index]}"
+                )
+        return features
 
     def tabulate_active(self, env: Environment) -> Int[Array, "states active"]:
         """Return the indices of the active features in each state of a finite task."""

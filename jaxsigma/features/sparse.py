@@ -87,6 +87,8 @@ class TileCoding(SparseFeatures, name="tile_coding"):
     tiles: Size = 8
     hash_size: Annotated[int, Interval(ge=1, le=MAX_FEATURES), STATIC] | None = None
 
+    has_valid_indices = True
+
     def validate(self) -> None:
         if self.hash_size is not None and self.hash_size % self.tilings:
             raise InputError(
@@ -125,6 +127,8 @@ class Aggregation(SparseFeatures, name="aggregation"):
     """
 
     groups: Size = 10
+
+    has_valid_indices = True
 
     def size(self, env: Environment) -> int:
         return self.groups**env.dimensions

@@ -10,6 +10,7 @@ from jaxtyping import Float
 
 from jaxsigma import targets
 from jaxsigma.components.fields import derived, list_setting_names
+from jaxsigma.envs.base import get_allowed
 from jaxsigma.errors import InputError
 from jaxsigma.learners.base import FirstUpdate, Setup
 from jaxsigma.learners.sigma import SigmaLearner
@@ -157,7 +158,7 @@ class DeepQSigma(SigmaLearner[DeepQSigmaState], name="deep_q_sigma"):
         def compute_term(
             row: Transition, values: Array, ranking: Array, uniform: Scalar
         ) -> targets.ReturnTerm:
-            allowed = task.env.allowed(row.next_observation)
+            allowed = get_allowed(task.env, row.next_observation)
             next_step = step._replace(observation=row.next_observation, allowed=allowed)
             pi, mu = self.compute_policies(ranking, next_step)
             stored = row.next_sigma, row.next_action, row.next_probability

@@ -128,7 +128,7 @@ class CustomNetwork(Network):
         outputs = parts.apply(
             parameters, jax.tree.unflatten(structure, constants), self._restore_layout(x)
         )
-        return jnp.atleast_1d(outputs).astype(jnp.float32)
+        return jnp.atleast_1d(outputs).astype(jnp.promote_types(outputs.dtype, jnp.float32))
 
     def _split(self, key: Array, input_size: int) -> Parts:
         return split_network(

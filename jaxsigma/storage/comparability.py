@@ -1,5 +1,6 @@
 """Whether the scores of several datasets mean the same, so that they may be merged."""
 
+import collections
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -60,18 +61,31 @@ def find_conflicts(datasets: Sequence[xr.Dataset]) -> Iterator[str]:
 
 
 def _find_code_conflicts(first: xr.Dataset, second: xr.Dataset) -> list[str]:
-    """One label has one program: settings do not show a user's code, or the globals it reads."""
+    """Settings do not show a user's code, or the globals that it reads. Fingerprints do."""
     if ";" in first.attrs["jax"]:  # merged already, from several JAX versions
         return []
-    indices = {label: index for index, label in enumerate(first.label.values.tolist())}
+    old, new = _list_digests(first, second.attrs), _list_digests(second, first.attrs)
     return [
-        f"{label!r} has different fingerprints: your code, or a value that it reads, has changed."
-        " Run one of them again, or give the blocks different labels"
-        for index, label in enumerate(second.label.values.tolist())
-        if label in indices
-        and (stored := get_fingerprint(first, indices[label], second.attrs))
-        and get_fingerprint(second, index, first.attrs) not in (None, stored)
+        f"{key[0]} has different fingerprints: your code, or a value that it reads, has changed."
+        " Run one of them again"
+        for key in old
+        if key in new and old[key].isdisjoint(new[key])
     ]
+
+
+def _list_digests(
+    dataset: xr.Dataset, environment: Mapping[str, str]
+) -> dict[tuple[str, str], set[str]]:
+    """Return the digests of each variant, each task, and each block's programs of equal shapes."""
+    digests = collections.defaultdict[tuple[str, str], set[str]](set)
+    for index, label in enumerate(dataset.label.values.tolist()):
+        if fingerprint := get_fingerprint(dataset, index, environment):
+            task, shapes, program, *_ = (*fingerprint.split("-"), "", "")
+            env = json.loads(dataset.settings.values[index])["env"]
+            digests[repr(label), ""].add(fingerprint)
+            digests[f"the task {env['name']}", json.dumps(env)].add(task)
+            digests[f"the block {dataset.block.values[index]!r}", shapes].add(program)
+    return digests
 
 
 def _read_protocol(dataset: xr.Dataset) -> dict[str, Any]:

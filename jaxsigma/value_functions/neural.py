@@ -58,7 +58,7 @@ class NeuralApproximator(Approximator):
     ) -> Parameters:
         values, pull_back = jax.vjp(lambda w: self.read(w, x), w)
         amounts = amount if output is None else amount * create_one_hot(output, len(values))
-        return jax.tree.map(jnp.add, total, *pull_back(amounts))
+        return jax.tree.map(jnp.add, total, *pull_back(jnp.asarray(amounts, values.dtype)))
 
     def get_weights(self, w: Parameters) -> Weights:
         """Return a lone weight matrix as it is, and otherwise all parameters in one row."""

@@ -95,3 +95,10 @@ def test_a_flag_must_be_true_or_false(flags):
     agent.start(36)
     with pytest.raises(js.InputError, match=next(iter(flags))):
         agent.observe(-1, 24, **flags)
+
+
+def test_a_log_of_another_policy_needs_its_probabilities():
+    agent = js.Agent(js.TD(target=js.Fixed(table=[0.1, 0.9])), js.RandomWalk(states=5))
+    log = np.zeros(400), np.arange(400) % 2, np.zeros(400), np.ones(400)
+    with pytest.raises(js.InputError, match=r"action 0 200 times, but .* about 40 times"):
+        agent.learn_transitions(*log, truncations=True)

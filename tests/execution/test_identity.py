@@ -103,3 +103,33 @@ def test_recorded_weights_do_not_change_how_an_n_step_agent_continues():
         agents[-1].train(steps=100)
     assert np.ptp(agents[0].weights) > 1
     assert_allclose(agents[0].weights, agents[1].weights, rtol=1e-6)
+
+
+def test_other_variants_of_an_edited_task_or_block_are_not_merged(experiment):
+    class Scaled(js.Schedule):
+        def sigma(self, context):
+            return GLOBALS["sigma"]
+
+    def run_step_size(alpha):
+        return experiment.replace(learners=[js.QSigma(sigma=Scaled(), alpha=[alpha])]).run()
+
+    GLOBALS["sigma"] = 0.5
+    first = run_step_size(0.1)
+    assert len(js.Results.merge([first, run_step_size(0.2), experiment.run()]).labels) == 4
+    GLOBALS["sigma"] = 1.0
+    with pytest.raises(js.InputError, match="the block 'q_sigma' has different fingerprints"):
+        js.Results.merge([first, run_step_size(0.2)])
+    GLOBALS["reward"] = 5.0
+    with pytest.raises(js.InputError, match="the task Pays has different fingerprints"):
+        js.Results.merge([first, experiment.run()])
+
+
+def test_a_float64_table_that_changes_in_place_is_read_again():
+    table = np.array([1.0, 1.0])
+
+    class PaysFromTable(Pays):
+        def step(self, state, action, noise):
+            return js.Outcome(state, jnp.asarray(table)[action], True)
+
+    for table[:] in (1, 20):
+        assert run("sarsa", env=PaysFromTable(), episodes=1, runs=1).scores().item() == table[0]
