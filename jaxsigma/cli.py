@@ -71,8 +71,8 @@ def _create_parser() -> argparse.ArgumentParser:
     book.add_argument("--out", type=Path, default=Path("book"), metavar="DIR")
 
     study = add_command(_run_study, "study")
-    study.add_argument("name", metavar="NAME", help="deep_q_sigma or neural_sigma")
-    add_integer(study, "--runs", "default: 20 to 25 minutes' worth on two cores")
+    study.add_argument("name", metavar="NAME", help="conjecture, deep_q_sigma or neural_sigma")
+    add_integer(study, "--runs", "default: up to 25 minutes' worth on two cores")
     study.add_argument("--out", type=Path, default=Path("studies"), metavar="DIR")
 
     run = add_command(_run_experiment, "run")
@@ -160,7 +160,7 @@ def _reproduce_book(options: argparse.Namespace) -> None:
 
 
 def _run_study(options: argparse.Namespace) -> None:
-    """Run a study of Q(σ) with networks, and write its figure and table."""
+    """Run a study of Q(σ), and write its figure and table."""
     from jaxsigma.reproductions.studies import STUDIES, list_output_paths, write_study
 
     if options.name not in STUDIES:

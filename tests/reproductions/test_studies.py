@@ -55,4 +55,4 @@ def test_the_command_writes_a_study(tmp_path, monkeypatch, capsys):
     assert run_counts == [100]
     assert (tmp_path / "neural_sigma.pdf").exists()
     assert main(["study", "neural"]) == 2
-    assert "Choose from: deep_q_sigma, neural_sigma" in capsys.readouterr().err
+    assert "Choose from: conjecture, deep_q_sigma, neural_sigma" in capsys.readouterr().err

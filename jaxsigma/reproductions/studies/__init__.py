@@ -1,4 +1,4 @@
-"""The studies with networks, drawn from the files in `experiments/studies`."""
+"""The longer studies, drawn from the files in `experiments/studies`."""
 
 import functools
 from collections.abc import Callable
@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from jaxsigma.plots.output import save_outputs
 from jaxsigma.reproductions import gains
-from jaxsigma.reproductions.studies import deep_q_sigma
+from jaxsigma.reproductions.studies import conjecture, deep_q_sigma
 from jaxsigma.results import Results
 from jaxsigma.storage.files import write_text
 
@@ -26,6 +26,7 @@ class Study(NamedTuple):
 
 
 STUDIES = {
+    "conjecture": Study(conjecture.draw_findings, conjecture.format_tables),
     "deep_q_sigma": Study(deep_q_sigma.draw_claims, deep_q_sigma.format_claim_table),
     "neural_sigma": Study(
         functools.partial(gains.draw_gains, NEURAL_SIGMA),
