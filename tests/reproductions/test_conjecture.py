@@ -55,7 +55,7 @@ def test_the_moments_are_those_of_sampled_episodes(uses_returns):
 def test_the_command_writes_the_study(tmp_path):
     assert main(["study", "conjecture", "--runs", "2", "--out", str(tmp_path)]) == 0
     rows = (tmp_path / "conjecture.md").read_text("utf-8").splitlines()
-    assert sum("| exact critic | 0.00 |" in row for row in rows) == 3
+    assert sum("| exact critic | 0 |" in row for row in rows) == 3
     assert (tmp_path / "conjecture.png").exists()
 
 

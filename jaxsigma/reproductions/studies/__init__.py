@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from matplotlib.figure import Figure
 
@@ -20,13 +20,17 @@ NEURAL_SIGMA = gains.Design(
 )
 
 
-class Study(NamedTuple):
-    draw_figure: Callable[[Results], Figure]
-    format_table: Callable[[Results], str]
+class Study[Findings](NamedTuple):
+    draw_figure: Callable[[Findings], Figure]
+    format_table: Callable[[Findings], str]
+    #: Makes any further runs that both need. Without it, they take the results.
+    analyze_results: Callable[[Results], Findings] | None = None
 
 
-STUDIES = {
-    "conjecture": Study(conjecture.draw_findings, conjecture.format_tables),
+STUDIES: dict[str, Study[Any]] = {
+    "conjecture": Study(
+        conjecture.draw_findings, conjecture.format_tables, conjecture.run_confirmation
+    ),
     "deep_q_sigma": Study(deep_q_sigma.draw_claims, deep_q_sigma.format_claim_table),
     "neural_sigma": Study(
         functools.partial(gains.draw_gains, NEURAL_SIGMA),
@@ -43,5 +47,7 @@ def list_output_paths(name: str, directory: Path) -> list[Path]:
 def write_study(name: str, results: Results, directory: Path) -> None:
     """Write the table and the figure of the study `name`."""
     table_path, *figure_paths = list_output_paths(name, directory)
-    write_text(table_path, STUDIES[name].format_table(results))
-    save_outputs(STUDIES[name].draw_figure(results), *figure_paths)
+    study = STUDIES[name]
+    findings = study.analyze_results(results) if study.analyze_results else results
+    write_text(table_path, study.format_table(findings))
+    save_outputs(study.draw_figure(findings), *figure_paths)

@@ -1,12 +1,12 @@
 """The paper's conjecture: does the unified backup improve policy-gradient estimates?"""
 
-import functools
 from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import FixedLocator, ScalarFormatter
 
 from jaxsigma import exact, stats
 from jaxsigma.config.variant import Variant
@@ -36,6 +36,7 @@ UNIFORM_FRACTION = 0.3
 CRITIC_EPISODES, CRITIC_ALPHA, EPSILON = 1000, 0.1, 0.1
 #: The estimates that need no learned critic.
 REINFORCE, EXACT_CRITIC = "reinforce", "exact critic"
+MAX_DRAWN_BIAS = 1.1
 COLORS = dict(
     zip(
         ("on_policy", "unified", "off_policy_backup", "off_policy_acting", "importance_sampled"),
@@ -55,6 +56,7 @@ class Accuracy(NamedTuple):
 
 
 class Findings(NamedTuple):
+    pilot: Results
     confirmation: Confirmation
     #: By task, and then by algorithm: the label of the tuned variant, and its estimate's accuracy.
     labels: dict[str, dict[str, str]]
@@ -119,7 +121,6 @@ def measure_accuracies(variants: dict[str, Variant], run_count: int) -> dict[str
     return {name: summarize(each) for name, each in moments.items()}
 
 
-@functools.lru_cache(maxsize=1)  # the table and the figure share these runs
 def run_confirmation(pilot: Results) -> Findings:
     """Rerun each method's best step sizes on a fresh seed, and measure its gradient estimates."""
     run_count = RUN_FACTOR * pilot.dataset.sizes["run"]
@@ -133,12 +134,12 @@ def run_confirmation(pilot: Results) -> Findings:
         task: measure_accuracies({name: variants[label] for name, label in each.items()}, run_count)
         for task, each in labels.items()
     }
-    return Findings(confirmation, labels, accuracies)
+    return Findings(pilot, confirmation, labels, accuracies)
 
 
-def format_tables(pilot: Results) -> str:
+def format_tables(findings: Findings) -> str:
     """Return `unified` against `on_policy` at each schedule, and then every method's results."""
-    (table, fresh), labels, accuracies = run_confirmation(pilot)
+    pilot, (table, fresh), labels, accuracies = findings
     edges = pilot.best(over=STEP_SIZES).set_index("label").edge
     table, pairs, rows, p_values = table.set_index("label"), [], [], []
     for task, title in TASKS.items():
@@ -158,7 +159,7 @@ def format_tables(pilot: Results) -> str:
                 "Gain in return": format_difference(*gain[:3]),
             })  # fmt: skip
         for name, (bias, variances) in accuracies[task].items():
-            row = {"Task": title, "Method": name, "Bias": f"{bias:.2f}"}
+            row = {"Task": title, "Method": name, "Bias": f"{round(bias, 2):.3g}"}
             row["Variance"], cells = f"{variances.mean():.3g}", ["–"] * 5
             if label := labels[task].get(name):
                 tuned = table.loc[label]
@@ -176,24 +177,31 @@ def format_tables(pilot: Results) -> str:
 
 
 def _draw_task(findings: Findings, task: str, estimates: Axes, returns: Axes) -> None:
-    fresh = findings.confirmation.results
+    fresh, off_scale = findings.confirmation.results, []
     for name, (bias, variances) in findings.accuracies[task].items():
         color, is_explore = COLORS[name.split("/")[0]], name.endswith("explore")
         properties = {"color": color, "linestyle": "--" if is_explore else "-", "linewidth": 1.1}
         marker = {"marker": "x" if is_explore else "o", "fillstyle": "none", "clip_on": False}
-        estimates.plot(bias, variances.mean(), label=name, **properties | marker)
+        is_shown = bias <= MAX_DRAWN_BIAS
+        off_scale += [] if is_shown else [f"{name}: bias {bias:.2g}"]
+        estimates.plot(
+            bias if is_shown else np.nan, variances.mean(), label=name, **properties | marker
+        )
         if label := findings.labels[task].get(name):
             curve = fresh.curve(label)
             lines.draw_line_with_band(returns, fresh.dataset.episode.values, curve, "", properties)
-    estimates.set_xscale("symlog", linthresh=1)
-    estimates.set(title=TASKS[task], xlabel="relative bias", xlim=(0, None))
-    estimates.set(ylabel="relative variance", yscale="log")
+    note = "\n".join(["not shown:", *off_scale]) if off_scale else ""
+    estimates.text(0.98, 0.98, note, ha="right", va="top", size=8, transform=estimates.transAxes)
+    estimates.set(title=TASKS[task], xlabel="relative bias", xlim=(0, MAX_DRAWN_BIAS))
+    estimates.set(ylabel="relative variance", yscale="log", ylim=(0.4, 150))
     returns.set(xlabel="episode", ylabel="return at the best step sizes", yscale="symlog")
+    returns.yaxis.set_major_locator(FixedLocator([-20, -50, -100, -300, -1000, -3000]))
+    returns.yaxis.set_major_formatter(ScalarFormatter())
 
 
-def draw_findings(pilot: Results) -> Figure:
+def draw_findings(findings: Findings) -> Figure:
     """Draw the estimates' bias and variance above the tuned learning curves, for each task."""
-    findings, grid = run_confirmation(pilot), layout.create_axes(len(TASKS), 2, (3.8, 3.3))
+    grid = layout.create_axes(len(TASKS), 2, (3.8, 3.3))
     for index, task in enumerate(TASKS):
         _draw_task(findings, task, grid[index], grid[len(TASKS) + index])
     figure, entries = layout.get_figure(grid[0]), grid[0].get_legend_handles_labels()
