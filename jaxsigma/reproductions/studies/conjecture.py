@@ -117,7 +117,7 @@ def measure_accuracies(variants: dict[str, Variant], run_count: int) -> dict[str
     moments = {REINFORCE: [reinforce], EXACT_CRITIC: [compute_critic_moments(exact_q, False)]}
     for name, critic in critics.items():
         acts, values = Roles.from_name(critic.backup).acts, results[name]["values"].values
-        moments[name] = [compute_critic_moments(q, acts) for q in values.astype(float)]
+        moments[name] = [compute_critic_moments(q, bool(acts)) for q in values.astype(float)]
     return {name: summarize(each) for name, each in moments.items()}
 
 
@@ -180,8 +180,16 @@ def _draw_task(findings: Findings, task: str, estimates: Axes, returns: Axes) ->
     fresh, off_scale = findings.confirmation.results, []
     for name, (bias, variances) in findings.accuracies[task].items():
         color, is_explore = COLORS[name.split("/")[0]], name.endswith("explore")
-        properties = {"color": color, "linestyle": "--" if is_explore else "-", "linewidth": 1.1}
-        marker = {"marker": "x" if is_explore else "o", "fillstyle": "none", "clip_on": False}
+        properties: style.Style = {
+            "color": color,
+            "linestyle": "--" if is_explore else "-",
+            "linewidth": 1.1,
+        }
+        marker: style.Style = {
+            "marker": "x" if is_explore else "o",
+            "fillstyle": "none",
+            "clip_on": False,
+        }
         is_shown = bias <= MAX_DRAWN_BIAS
         off_scale += [] if is_shown else [f"{name}: bias {bias:.2g}"]
         estimates.plot(
