@@ -71,6 +71,13 @@ def _convert_table(annotation: Any, value: Any) -> dict[str, Any] | None:
 _convert_legend = functools.partial(_convert_table, CellKind)
 _convert_rewards = functools.partial(_convert_table, Real)
 
+TextMap = Annotated[Any, ARRAY, STATIC, Converter(_convert_map, "text or a list of rows")]
+Rewards = Annotated[Any, STATIC, Converter(_convert_rewards, "a table of numbers")]
+Goals = Annotated[Any, ARRAY, STATIC, Converter(_convert_goals, "text or a list")]
+Legend = Annotated[
+    Any, STATIC, Converter(_convert_legend, "a table of floor, start, goal, wall or cliff")
+]
+
 
 class Layout(NamedTuple):
     """A map and the settings that name its symbols, with letter case resolved."""
@@ -105,7 +112,7 @@ class Gridworld(FiniteTask, name="gridworld"):
         legend: The kind of each further symbol, such as { X = "wall" }.
     """
 
-    map: Annotated[Any, ARRAY, STATIC, Converter(_convert_map, "text or a list of rows")] = None
+    map: TextMap = None
     file: str | None = None
     wind: Numbers = None
     slip: Probability = 0.0
@@ -113,11 +120,9 @@ class Gridworld(FiniteTask, name="gridworld"):
     kings_moves: bool = False
     step_reward: Real = -1.0
     cliff_reward: Real = -100.0
-    rewards: Annotated[Any, STATIC, Converter(_convert_rewards, "a table of numbers")] = None
-    goals: Annotated[Any, ARRAY, STATIC, Converter(_convert_goals, "text or a list")] = None
-    legend: Annotated[
-        Any, STATIC, Converter(_convert_legend, "a table of floor, start, goal, wall or cliff")
-    ] = None
+    rewards: Rewards = None
+    goals: Goals = None
+    legend: Legend = None
 
     def normalize_settings(self, directory: Path) -> dict[str, Any]:
         """Read and normalize the map, so that results hold it."""
@@ -144,6 +149,10 @@ class Gridworld(FiniteTask, name="gridworld"):
         return grid
 
     def build(self) -> TabularMDP:
+        return self.tabulate_moves(has_absorbing_cells=True)
+
+    def tabulate_moves(self, has_absorbing_cells: bool) -> TabularMDP:
+        """Return the tables. Without `has_absorbing_cells`, moves lead out of walls and goals."""
         layout = self._read_layout(Path())
         symbols, is_wall = layout.symbols.ravel(), layout.get_mask("wall")
         is_start, is_cliff = layout.get_mask("start").ravel(), layout.get_mask("cliff").ravel()
@@ -167,7 +176,7 @@ class Gridworld(FiniteTask, name="gridworld"):
         for symbol, value in layout.rewards.items():
             reward[symbols == symbol] = value
         state = np.arange(len(symbols))[:, None, None]
-        is_absorbing = (is_goal | is_wall.ravel())[state]
+        is_absorbing = (is_goal | is_wall.ravel())[state] & has_absorbing_cells
         successor = np.where((is_cliff & ~is_goal)[entered_cell], is_start.argmax(), entered_cell)
         move_probabilities = (1 - self.noise) * np.array(
             [1 - self.slip, self.slip / 2, self.slip / 2]

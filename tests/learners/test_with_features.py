@@ -35,6 +35,8 @@ def test_every_learner_learns_with_every_kind_of_features(cls, extent):
     if isinstance(learner, js.DeepQSigma):
         learner = learner.replace(network=None, learning_starts=10)
     settings = {"env": "collision", "steps": 300, "runs": 1, "record": ["values"]}
+    if cls.name in ("differential_q_sigma", "differential_sarsa"):
+        settings["gamma"] = 1
     for features in kinds:
         record = run(learner, features=features, **settings).dataset
         assert (record.steps.item(), record.diverged.item()) == (300, False), features.name
