@@ -12,7 +12,8 @@ book: $(VENV)/.installed
 
 # The tests start many processes, which would each compile the package without cached bytecode.
 test: $(VENV)/.dev-installed
-	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile $(TEST)
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile \
+		--no-loadscope-reorder $(TEST)
 
 test-all: TEST = -m ""
 test-all: test

@@ -18,6 +18,8 @@ OPTIMIZED_KERNEL_PATHS = (
     "tests/learners/test_base.py",
     "tests/learners/test_deep.py",
 )
+#: These have the longest files. If they run first, xdist's workers finish together.
+FIRST_PATHS = ("tests/backends/", "tests/execution/", "tests/integration/", "tests/learners/")
 
 gc.set_threshold(200_000)  # tracing allocates many objects, and few are garbage
 install_shape_checks()
@@ -35,8 +37,8 @@ def pytest_runtest_setup(item):
         pytest.skip("for CPUs only")
 
 
-def pytest_collection_finish():
-    gc.freeze()  # the imported modules need not be scanned again
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: not item.nodeid.startswith(FIRST_PATHS))
 
 
 @pytest.fixture(autouse=True, scope="module")

@@ -10,13 +10,17 @@ import pytest
 
 import jaxsigma as js
 from jaxsigma.components.runtime import convert_leaves
+from jaxsigma.random import XOSHIRO_STREAMS
 
 COMMAND = [sys.executable, "-m", "jaxsigma"]
+#: Like the command, a script skips most garbage collection while importing and exiting.
+SCRIPT_PREFIX = "import atexit, gc; gc.set_threshold(200_000); atexit.register(gc.freeze)\n"
+DRAW_COUNT = 200_000
 
 
 def run_command(*arguments, script=None, **variables):
     """Run `jaxsigma`, or a Python `script`, in a process of its own."""
-    program = COMMAND if script is None else [sys.executable, "-c", script]
+    program = COMMAND if script is None else [sys.executable, "-c", SCRIPT_PREFIX + script]
     return subprocess.run(
         [*program, *map(str, arguments)],
         capture_output=True,
@@ -80,6 +84,26 @@ def rollout(simulation, iterations=400, keep="values"):
     starts = [i for i, step in enumerate(steps) if step.first]
     episodes = [steps[a:b] for a, b in zip(starts, [*starts[1:], None], strict=True)]
     return episodes, rows["kept"][end]
+
+
+def record_history(learner, keep="values", **settings):
+    """Return the `rollout` of `learner` on `random_mdp()`."""
+    settings = {"episodes": 1000, "max_episode_steps": 12, "gamma": 0.9} | settings
+    return rollout(js.prepare(learner, random_mdp(), **settings), keep=keep)
+
+
+@jax.jit
+def _scan_draws(noise):
+    def draw(noise, _):
+        return noise.advance(), {name: noise.uniform(name) for name in (*XOSHIRO_STREAMS, "sigma")}
+
+    return jax.lax.scan(draw, noise, length=DRAW_COUNT)[1]
+
+
+@functools.cache
+def draw_streams(seed=0, run=0):
+    """Return the first `DRAW_COUNT` uniform numbers of a run, by the name of their stream."""
+    return jax.device_get(_scan_draws(js.Noise.of(seed, run)))
 
 
 def mark_slow(*cases):

@@ -9,9 +9,8 @@ from numpy.testing import assert_allclose
 
 import jaxsigma as js
 from jaxsigma.numerics import sample_index
-from jaxsigma.random import XOSHIRO_STREAMS
 from jaxsigma.step import Clock, create_idle_step
-from tests.helpers import create_dummy_task
+from tests.helpers import DRAW_COUNT, create_dummy_task, draw_streams
 
 pytestmark = pytest.mark.unoptimized
 
@@ -19,24 +18,9 @@ pytestmark = pytest.mark.unoptimized
 ENV = create_dummy_task(1, 4).tables
 
 
-DRAWS = 200_000
-
-
 def get_probabilities(policy, values, clock=(0, 0), allowed=None):
     step = create_idle_step(ENV, jnp.int32(0), js.Noise.of(0), Clock(*map(jnp.int32, clock)))
     return policy.bind(ENV).probabilities(jnp.float32(values), step._replace(allowed=allowed))
-
-
-@jax.jit
-def _draws(noise):
-    def draw(noise, _):
-        return noise.advance(), {name: noise.uniform(name) for name in (*XOSHIRO_STREAMS, "sigma")}
-
-    return jax.lax.scan(draw, noise, length=DRAWS)[1]
-
-
-def stream(name, seed=0, run=0):
-    return np.asarray(_draws(js.Noise.of(seed, run))[name])
 
 
 @pytest.mark.parametrize(
@@ -54,8 +38,8 @@ def stream(name, seed=0, run=0):
 def test_probabilities_and_sampled_frequencies(policy, values, expected):
     probabilities = get_probabilities(policy, values)
     assert_allclose(probabilities, expected, atol=5e-5)
-    drawn = jax.vmap(sample_index, (None, 0))(probabilities, stream("action"))
-    assert_allclose(np.bincount(drawn, minlength=len(values)) / DRAWS, expected, atol=0.005)
+    drawn = jax.vmap(sample_index, (None, 0))(probabilities, draw_streams()["action"])
+    assert_allclose(np.bincount(drawn, minlength=len(values)) / DRAW_COUNT, expected, atol=0.005)
 
 
 @given(

@@ -11,6 +11,7 @@ from jax.extend.random import threefry_2x32
 
 import jaxsigma as js
 from jaxsigma.random import XOSHIRO_STREAMS, threefry
+from tests.helpers import DRAW_COUNT, draw_streams
 
 pytestmark = pytest.mark.unoptimized
 
@@ -20,7 +21,7 @@ def test_noise_folds_in_an_index():
         noise = js.Noise.of(0).fold_in(index)
         return noise.uniform("plan"), noise.uniform("action"), noise.advance().uniform("plan")
 
-    draws = np.array(jax.vmap(draw_both)(jnp.arange(2000)))
+    draws = np.array(jax.jit(jax.vmap(draw_both))(jnp.arange(2000)))
     assert abs(draws.mean(1) - 0.5).max() < 0.03
     assert abs(np.corrcoef(draws) - np.eye(3)).max() < 0.1
     assert js.Noise.of(0).advance().fold_in(0).uniform("plan") not in draws[0, :1]
@@ -32,21 +33,6 @@ def test_a_jax_key_is_a_seed():
         assert js.Noise.of(key).uniform("action") == expected
     with pytest.raises(js.InputError, match="seed must be an integer or one threefry key"):
         js.Noise.of(jax.random.split(jax.random.key(7)))
-
-
-DRAWS = 200_000
-
-
-@jax.jit
-def _draws(noise):
-    def draw(noise, _):
-        return noise.advance(), {name: noise.uniform(name) for name in (*XOSHIRO_STREAMS, "sigma")}
-
-    return jax.lax.scan(draw, noise, length=DRAWS)[1]
-
-
-def stream(name, seed=0, run=0):
-    return np.asarray(_draws(js.Noise.of(seed, run))[name])
 
 
 @given(st.lists(st.integers(0, 2**32 - 1), min_size=4, max_size=4))
@@ -65,21 +51,21 @@ def test_the_frequent_streams_take_turns_at_xoshiro():
 
 @pytest.mark.parametrize("name", ["action", "sigma"])
 def test_streams_are_uniform_and_independent(name):
-    streams = [stream(each) for each in (*XOSHIRO_STREAMS, "sigma")]
-    streams += [stream(name, run=1), stream(name, seed=1), stream(name, seed=2**32)]
-    streams += [np.roll(stream(name), 1)]
+    others = draw_streams(run=1), draw_streams(seed=1), draw_streams(seed=2**32)
+    streams = [*draw_streams().values(), *(other[name] for other in others)]
+    streams += [np.roll(draw_streams()[name], 1)]
     assert all(scipy.stats.kstest(each, "uniform").pvalue > 1e-3 for each in streams)
-    assert abs(np.corrcoef(streams) - np.eye(len(streams))).max() < 4 / np.sqrt(DRAWS)
+    assert abs(np.corrcoef(streams) - np.eye(len(streams))).max() < 4 / np.sqrt(DRAW_COUNT)
 
 
 def test_the_first_draws_of_neighboring_runs_are_independent():
     def first_draws(run):
         return [js.Noise.of(0, run).advance().uniform(name) for name in XOSHIRO_STREAMS]
 
-    draws = np.array(jax.jit(jax.vmap(first_draws))(jnp.arange(DRAWS)))
+    draws = np.array(jax.jit(jax.vmap(first_draws))(jnp.arange(DRAW_COUNT)))
     assert all(scipy.stats.kstest(each, "uniform").pvalue > 1e-3 for each in draws)
-    assert abs(np.corrcoef(draws[:, 1:], draws[:, :-1]) - np.eye(6)).max() < 4 / np.sqrt(DRAWS)
+    assert abs(np.corrcoef(draws[:, 1:], draws[:, :-1]) - np.eye(6)).max() < 4 / np.sqrt(DRAW_COUNT)
 
 
 def test_normal_draws():
-    assert scipy.stats.kstest(js.Noise.of(0).normal("reward", (DRAWS,)), "norm").pvalue > 1e-3
+    assert scipy.stats.kstest(js.Noise.of(0).normal("reward", (DRAW_COUNT,)), "norm").pvalue > 1e-3

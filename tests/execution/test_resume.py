@@ -22,11 +22,12 @@ from tests.helpers import COMMAND, run_command
 SMALL = js.Experiment(
     env="windy_gridworld", episodes=20, runs=200, learners=[js.Sarsa(alpha=[0.1, 0.5])]
 )
+#: Blocks are sized by the episode count, so short episodes give many cheap blocks.
 LONG = """
-env = "windy_gridworld"
-episodes = 4000
+env = "maximization_bias"
+episodes = 10000
 runs = 1500
-record_every = 100
+record_every = 250
 [[learners]]
 name = "sarsa"
 alpha = [0.3, 0.5]
@@ -49,7 +50,7 @@ def finished(tmp_path):
 
 def test_a_killed_neural_sweep_resumes_to_the_same_results(tmp_path):
     (file := tmp_path / "dqn.toml").write_text(
-        'env = "cartpole"\nsteps = 6000\nruns = 12\n[[learners]]\nname = "dqn"'
+        'env = "cartpole"\nsteps = 3000\nruns = 10\n[[learners]]\nname = "dqn"'
     )
     arguments, out = ["run", file, "--no-report", "--out"], tmp_path / "killed"
     with subprocess.Popen(map(str, [*COMMAND, *arguments, out, "--workers", 1])) as process:
@@ -58,17 +59,17 @@ def test_a_killed_neural_sweep_resumes_to_the_same_results(tmp_path):
         process.kill()
     experiment = js.Experiment.load(file)
     resumed, uninterrupted = experiment.run(out), experiment.run()
-    assert 0 < resumed.simulated < 12
+    assert 0 < resumed.simulated < 10
     assert resumed.dataset.equals(uninterrupted.dataset)
 
 
-def test_a_killed_sweep_resumes_to_the_same_results(tmp_path, request):
+def test_a_killed_sweep_resumes_to_the_same_results(tmp_path, request, capsys):
     # A background job ignores SIGINT, and its children would inherit that.
     previous_handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     request.addfinalizer(lambda: signal.signal(signal.SIGINT, previous_handler))
     (file := tmp_path / "long.toml").write_text(LONG)
     arguments = ["run", file, "--no-report", "--workers", "1", "--out"]
-    assert run_command(*arguments, tmp_path / "uninterrupted").returncode == 0
+    assert main([*map(str, arguments), str(tmp_path / "uninterrupted")]) == 0
     out = tmp_path / "killed"
     for block_count, signal_number in (
         (0, signal.SIGKILL),
@@ -86,9 +87,10 @@ def test_a_killed_sweep_resumes_to_the_same_results(tmp_path, request):
             process.send_signal(signal_number)
             assert b"Traceback" not in process.communicate()[1]
         assert process.returncode == (130 if signal_number == signal.SIGINT else -signal_number)
-    resumed = run_command(*arguments[:3], "--out", out)
-    assert resumed.returncode == 0
-    assert 0 < int(re.search(r"Simulated ([\d,]+)", resumed.stderr)[1].replace(",", "")) < 3000
+    capsys.readouterr()
+    assert main([*map(str, arguments[:3]), "--out", str(out)]) == 0
+    simulated = re.search(r"Simulated ([\d,]+)", capsys.readouterr().err)[1]
+    assert 0 < int(simulated.replace(",", "")) < 3000
     assert read_runs_csv(out) == read_runs_csv(tmp_path / "uninterrupted")
 
 

@@ -8,15 +8,17 @@ import pytest
 from distributed import Client, LocalCluster
 
 import jaxsigma as js
+from jaxsigma.cli import main
 from jaxsigma.execution.programs import count_compilations
 from tests.helpers import COMMAND, run_command
 
+#: Blocks are sized by the episode count, so short episodes give many cheap blocks.
 SWEEP = """
-env = { name = "windy_gridworld", noise = 0.1 }
+env = { name = "gridworld", map = "S.G", noise = 0.1 }
 features = "random_fourier"
-episodes = 2500
-runs = 600
-record_every = 500
+episodes = 10000
+runs = 400
+record_every = 2000
 max_episode_steps = 200
 [[learners]]
 name = "q_sigma"
@@ -37,7 +39,7 @@ def sweep(tmp_path_factory):
     directory = tmp_path_factory.mktemp("sweep")
     (directory / "sweep.toml").write_text(SWEEP)
     arguments = ["run", directory / "sweep.toml", "--no-report", "--out"]
-    assert run_command(*arguments, directory / "out").returncode == 0
+    assert main([*map(str, arguments), str(directory / "out")]) == 0
     return arguments, (directory / "out" / "runs.csv").read_bytes()
 
 

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 from scipy.special import softmax
 
 import jaxsigma as js
-from tests.helpers import random_mdp, rollout
+from tests.helpers import random_mdp, record_history
 
 pytestmark = pytest.mark.unoptimized
 
@@ -22,11 +22,6 @@ SOFT = js.Boltzmann(temperature=0.5)
 
 
 TABLE = np.random.default_rng(3).normal(size=(3, 9))
-
-
-def record_history(learner, keep="values", **settings):
-    settings = {"episodes": 1000, "max_episode_steps": 12, "gamma": 0.9} | settings
-    return rollout(js.prepare(learner, ENV, **settings), keep=keep)
 
 
 def get_columns(episode):
@@ -51,8 +46,11 @@ def assert_forward_view(learner, errors, table=TABLE):
     )
     expected = np.zeros_like(table)
     for episode in episodes:
-        s, a, *rest = get_columns(episode)
-        np.add.at(expected, (a[:-1] * (len(table) > 1), s[:-1]), errors(table.T[s], a, *rest))
+        # rlax compiles once for one length, and earlier steps do not affect a later step's error.
+        padding = 1 + max(map(len, episodes)) - len(episode)
+        s, a, *rest = (np.pad(column, (padding, 0), "edge") for column in get_columns(episode))
+        indices = a[padding:-1] * (len(table) > 1), s[padding:-1]
+        np.add.at(expected, indices, np.asarray(errors(table.T[s], a, *rest))[padding:])
     assert abs(expected).max() > 3
     assert_allclose(weights[:, :9] / alpha, expected, atol=1e-3)
 

@@ -17,6 +17,7 @@ from tests.learners import numpy_networks as ref
 pytestmark = pytest.mark.unoptimized
 
 START = js.Noise.of(0)
+ITERATION_COUNT = 720
 LEARNER = js.DeepQSigma(
     network=js.MLP(hidden_sizes=[8, 6], activation="tanh"),
     alpha=0.003,
@@ -30,6 +31,12 @@ LEARNER = js.DeepQSigma(
     learning_starts=10,
     target_update_period=25,
 )
+
+
+@jax.jit
+def draw_replay_uniforms():
+    times = jnp.arange(ITERATION_COUNT + 1, dtype=jnp.uint32)
+    return jax.vmap(lambda time: js.Noise(START.key, time).uniform("replay", (5,)))(times)
 
 
 def compute_return(window, online_w, target_w, learner):
@@ -52,8 +59,7 @@ def compute_return(window, online_w, target_w, learner):
 def learn_from_replay(episodes, w, learner):
     transitions = [pair for episode in episodes for pair in pairwise(episode)]
     target_w, adam = w, ref.Adam()
-    times = jnp.arange(transitions[-1][1].time + 1, dtype=jnp.uint32)
-    uniforms = np.asarray(jax.vmap(lambda t: js.Noise(START.key, t).uniform("replay", (5,)))(times))
+    uniforms = np.asarray(draw_replay_uniforms())
     for count, (_, arrival) in enumerate(transitions, start=1):
         mu = softmax(ref.evaluate(w, arrival.s)[0] / 2)
         assert arrival.probability == pytest.approx(mu[arrival.action], abs=1e-4)
@@ -89,7 +95,7 @@ def test_hundreds_of_updates_agree_with_float64(changes, is_cached):
     )
     (simulation,) = experiment.simulations()
     assert simulation.learner.caches_targets == is_cached
-    episodes, weights = rollout(simulation, iterations=720, keep="weights")
+    episodes, weights = rollout(simulation, iterations=ITERATION_COUNT, keep="weights")
     assert {bool(episode[-1].discount) for episode in episodes} == {True, False}
     assert sum(map(len, episodes)) > 400
 

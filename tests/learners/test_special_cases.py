@@ -4,23 +4,15 @@ import pytest
 from numpy.testing import assert_allclose
 
 import jaxsigma as js
-from tests.helpers import random_mdp, rollout
+from tests.helpers import record_history
 
 pytestmark = pytest.mark.unoptimized
-
-
-ENV = random_mdp()
 
 
 SOFT = js.Boltzmann(temperature=0.5)
 
 
 TINY_LAMBDA = 1e-30  # keeps the trace, and cannot change a float32
-
-
-def record_history(learner, keep="values", **settings):
-    settings = {"episodes": 1000, "max_episode_steps": 12, "gamma": 0.9} | settings
-    return rollout(js.prepare(learner, ENV, **settings), keep=keep)
 
 
 @pytest.mark.parametrize(

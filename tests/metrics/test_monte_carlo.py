@@ -7,6 +7,8 @@ import pytest
 import jaxsigma as js
 from tests.helpers import run
 
+pytestmark = pytest.mark.unoptimized
+
 
 class Conveyor(js.Environment):
     """Moves right by 1/4 from a uniform start in [0, 1/4), and pays the action."""
