@@ -14,7 +14,7 @@ from jax.extend.backend import get_backend
 from jaxsigma.execution import programs
 
 #: Each holds memory and memory mappings, of which Linux allows a process 65,530.
-MAX_EXECUTABLE_COUNT = 1000
+MAX_EXECUTABLE_COUNT = 500
 MAX_CACHED_PROGRAMS = 256
 
 #: Separate from `programs._programs`, so that no other module runs an unoptimized kernel.

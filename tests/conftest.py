@@ -17,6 +17,7 @@ OPTIMIZED_KERNEL_PATHS = (
     "tests/integration/test_docs.py",
     "tests/learners/test_base.py",
     "tests/learners/test_deep.py",
+    "tests/learners/test_semi_gradient.py",
 )
 #: These have the longest files. If they run first, xdist's workers finish together.
 FIRST_PATHS = ("tests/backends/", "tests/execution/", "tests/integration/", "tests/learners/")
