@@ -19,6 +19,15 @@ for name in ("lambda_return", "td"):
     assert walk.select(block=name).best(over="all")["lambda"].item() in (0.4, 0.8)
 assert [np.count_nonzero(agent.trace) for agent in agents.values()] == [7, 4]
 """,
+    "tabular_methods": """
+assert bandits.scores("final_reward").mean(1).argsort().tolist() == [0, 1, 2]
+assert sweeps[8][7] == 0 < sweeps[9][7]  # the start is 9 steps from the goal
+returns = blackjack.dataset.episode_return.mean("run").values[0]
+assert returns[0] < returns[-5:].mean() < blackjack.dataset.optimum.item()
+assert cliff["sarsa"].final_return.mean() > cliff["q_learning"].final_return.mean()
+assert walk.best(over="all")["n"].item() == 4
+assert dyna.scores("mean_episode_length").mean(1).argsort().tolist() == [2, 1, 0]
+""",
     "study": """
 assert confirmed.labels[1].startswith("q_sigma")
 assert Path("car.pdf").read_bytes().startswith(b"%PDF")
