@@ -12,12 +12,14 @@ from matplotlib.figure import Figure
 
 from jaxsigma import exact, plots
 from jaxsigma.agent import Agent
-from jaxsigma.envs import MountainCar, RandomWalk
+from jaxsigma.envs import FiniteTask, MountainCar, RandomWalk
 from jaxsigma.envs.approximation import SquareWave
 from jaxsigma.experiment import Experiment
 from jaxsigma.features import Aggregation
+from jaxsigma.features.base import Features, evaluate_eagerly
 from jaxsigma.plots import layout, style
 from jaxsigma.plots.agent_maps import COLORMAP
+from jaxsigma.random import Noise
 from jaxsigma.reproductions.book.agreement import Measurement, PublishedValue, ResultsLoader
 
 WALK, WALK_POLICY = RandomWalk(states=1000), [0.5, 0.5]
@@ -38,6 +40,11 @@ SPLIT_LIMITS = {
 }
 
 
+def _compute_feature_matrix(env: FiniteTask, features: Features) -> np.ndarray:
+    """Like `exact.feature_matrix`, but as one program, which compiles sooner."""
+    return evaluate_eagerly(lambda: features.matrix(env.tables, Noise.of(0))).astype(float)
+
+
 @functools.cache
 def _solve_walk() -> tuple[np.ndarray, np.ndarray]:
     """The true values and the on-policy distribution."""
@@ -46,7 +53,7 @@ def _solve_walk() -> tuple[np.ndarray, np.ndarray]:
 
 @functools.cache
 def _compute_walk_limit(label: str) -> Float[np.ndarray, " states"]:
-    matrix, lambda_ = exact.feature_matrix(WALK, Aggregation(groups=10)), label == MONTE_CARLO
+    matrix, lambda_ = _compute_feature_matrix(WALK, Aggregation(groups=10)), label == MONTE_CARLO
     update = exact.expected_update(WALK, matrix, WALK_POLICY, WALK_POLICY, lambda_=float(lambda_))
     return matrix @ update.fixed_point
 
@@ -88,7 +95,7 @@ def _draw_bootstrapping(load_results: ResultsLoader) -> Figure:
 @functools.cache
 def _compute_wave_features(label: str) -> Float[np.ndarray, "states features"]:
     variant = Experiment.bundled("book/fig9_8").variants[WIDTHS.index(label)]
-    return exact.feature_matrix(SquareWave(), variant.features)
+    return _compute_feature_matrix(SquareWave(), variant.features)
 
 
 def _read_wave_fits(
