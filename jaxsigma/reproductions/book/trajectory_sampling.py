@@ -9,8 +9,10 @@ import numpy as np
 from jax import Array, lax
 from jaxtyping import Float, Int
 
-from jaxsigma.jax_settings import use_default_settings
+from jaxsigma.agent import prepare
+from jaxsigma.agent.compilation import Caller
 from jaxsigma.numerics import find_best, pick, sample_index, set_at
+from jaxsigma.simulation import Simulation
 from jaxsigma.types import Flag, Index, Scalar
 
 TERMINATION_PROBABILITY, EPSILON = 0.1, 0.1
@@ -50,9 +52,11 @@ class BranchingTask(NamedTuple):
         return lax.fori_loop(0, HORIZON, sweep, jnp.zeros(len(q)))[0]
 
 
-@jax.jit
 def _plan(
-    task: BranchingTask, uniforms: Float[Array, "updates 3"], is_on_policy: Flag
+    _simulation: Simulation,
+    task: BranchingTask,
+    uniforms: Float[Array, "updates 3"],
+    is_on_policy: Flag,
 ) -> Float[Array, " points"]:
     state_count, _, branching = task.successors.shape
 
@@ -84,14 +88,15 @@ def _plan(
 
 
 @functools.cache
-@use_default_settings()
 def compute_start_values(
     state_count: int, branching: int, task_count: int
 ) -> Float[np.ndarray, "tasks 2 points"]:
     """Return the greedy policy's start values, for on-policy and then for uniform updates."""
+    # `llvm` runs these loops much faster than XLA. `Caller` needs a simulation, which is unused.
+    call = functools.partial(Caller(prepare("sarsa", "dyna_maze", steps=1)).call, backend="llvm")
     rng, values = np.random.default_rng([state_count, branching]), []
     for _ in range(task_count):
         task = BranchingTask.sample(rng, state_count, branching)
         uniforms = rng.random((int(UPDATES_PER_STATE[-1]) * state_count, 3), np.float32)
-        values.append([_plan(task, uniforms, is_on_policy) for is_on_policy in (True, False)])
+        values.append([call(_plan, task, uniforms, flag) for flag in np.array([True, False])])
     return np.array(values, float)

@@ -15,7 +15,7 @@ from jaxsigma.reproductions.book.trajectory_sampling import UPDATES_PER_STATE, c
 
 SWEEPING_LABELS = ("Dyna-Q", "prioritized sweeping")
 #: The tasks of Figure 8.8, by states and branching factor. The book has 200 of each.
-TASK_COUNTS = {(1000, 1): 100, (1000, 3): 20, (1000, 10): 10, (10_000, 1): 8}
+TASK_COUNTS = {(1000, 1): 200, (1000, 3): 60, (1000, 10): 30, (10_000, 1): 30}
 MAZE_REFERENCES = {"fig8_4": Reference(1000, 200), "fig8_5": Reference(1000, 64)}
 SAMPLING_LABELS = ("on-policy", "uniform")
 
