@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple, Self
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 from jaxtyping import Float, Int
 
 from jaxsigma.components.fields import derived
@@ -17,14 +17,15 @@ from jaxsigma.learners.averaging import Averaging, Estimate
 from jaxsigma.learners.base import FirstUpdate, Setup
 from jaxsigma.learners.coverage import check_coverage
 from jaxsigma.learners.prediction import Prediction
-from jaxsigma.numerics import create_rows, dot, pick, set_at
+from jaxsigma.numerics import create_rows, dot, pick, select, set_at
 from jaxsigma.policies import EpsilonGreedy, Policy, Uniform, is_fixed
 from jaxsigma.step import Decision, RunContext, Step
-from jaxsigma.types import Index, Observation, PerAction, Scalar, Size
+from jaxsigma.types import Flag, Index, Observation, PerAction, Scalar, Size
 from jaxsigma.value_functions.base import Parameters
 
-#: A longer episode is learned from in parts of this many steps, each of which bootstraps.
-MAX_CAPACITY = 100_000
+#: The limits on an episode buffer's rows. A smaller one would be compiled to slow selections
+#: among registers. Of an episode that exceeds the largest, only the latest visits are updated.
+MIN_CAPACITY, MAX_CAPACITY = 2**6, 2**17
 
 
 class Transition(NamedTuple):
@@ -39,10 +40,21 @@ class Transition(NamedTuple):
     weight: Float[Array, "..."] | None
 
 
+class Replay(NamedTuple):
+    """The progress through an episode that has ended."""
+
+    iterations_left: Index
+    #: γ·G and the product of the ratios, of the transitions that follow the next row.
+    later_return: Scalar
+    product: Scalar
+
+
 class MonteCarloState(NamedTuple):
     estimate: Estimate
+    #: A ring buffer, whose row for t = `length` is always unused.
     episode: Transition
     length: Index
+    replay: Replay
     #: The transition that has not yet received its reward, and the value of its start.
     pending: Transition
     value: Scalar
@@ -79,7 +91,7 @@ class MonteCarlo(Averaging[MonteCarloState]):
         """Return π at `step.observation`."""
 
     def bind(self, setup: Setup) -> Self:
-        capacity = min(setup.max_episode_length + 1, MAX_CAPACITY)
+        capacity = min(max(2 ** setup.max_episode_length.bit_length(), MIN_CAPACITY), MAX_CAPACITY)
         skips_repeats = self.visits == "first" and _can_repeat_states(setup.env)
         return super().bind(setup).to_runtime(capacity=capacity, skips_repeats=skips_repeats)
 
@@ -89,33 +101,23 @@ class MonteCarlo(Averaging[MonteCarloState]):
         if self.skips_repeats:
             shape = task.env.state_count, self.count_outputs(task.env)
             visit_steps = jnp.full(shape, -1, jnp.int32)
-        episode = create_rows(pending, self.capacity)
-        return MonteCarloState(self.create_estimate(task), episode, zero, pending, one, visit_steps)
+        estimate, episode = self.create_estimate(task), create_rows(pending, self.capacity)
+        replay = Replay(zero, one, one)
+        return MonteCarloState(estimate, episode, zero, replay, pending, one, visit_steps)
 
     def step(
         self, state: MonteCarloState, task: RunContext, step: Step
     ) -> tuple[MonteCarloState, Decision]:
-        estimate, episode, length, pending, value, visit_steps = state
-        action, probability, next_value, state_value = self.act(estimate.w, task, step)
+        action, probability, value, state_value = self.act(state.estimate.w, task, step)
         end_value = step.discount * state_value
-
-        length, transition = jnp.where(step.first, 0, length), pending._replace(reward=step.reward)
-        if visit_steps is not None:
-            index = transition.observation, self._get_output(transition)
-            latest = pick(visit_steps, *index)
-            transition = transition._replace(weight=jnp.float32(latest < step.clock.step - length))
-            visit_steps = set_at(visit_steps, index, jnp.where(step.moved, step.clock.step, latest))
-        episode, length = _write_row(episode, length, transition), length + step.moved
-
-        is_due = step.last | (length == self.capacity)
-        update_count = jnp.where(is_due, length, 0)
-        estimate, episode = self._replay(estimate, episode, update_count, end_value, task, step)
+        delta = step.error(step.reward + end_value, state.value)
+        state = self._replay_row(self._store_transition(state, step, end_value), task, step)
         pending = self._create_transition(step, action, probability)
-        state = MonteCarloState(
-            estimate, episode, length - update_count, pending, next_value, visit_steps
-        )
-        delta = step.error(step.reward + end_value, value)
-        return state, Decision(action, delta, probability=probability)
+        decision = Decision(action, delta, probability=probability)
+        return state._replace(pending=pending, value=value), decision
+
+    def busy(self, state: MonteCarloState) -> Flag:
+        return state.replay.iterations_left > 0
 
     def function(self, state: MonteCarloState, task: RunContext) -> Parameters:
         return state.estimate.w
@@ -136,59 +138,68 @@ class MonteCarlo(Averaging[MonteCarloState]):
     def _get_output(self, transition: Transition) -> Index:
         return jnp.int32(0) if self.predicts else transition.action
 
-    def _replay(
-        self,
-        estimate: Estimate,
-        episode: Transition,
-        length: Index,
-        end_value: Scalar,
-        task: RunContext,
-        step: Step,
-    ) -> tuple[Estimate, Transition]:
-        """Learn from the first `length` rows of `episode`. Their rewards may be overwritten."""
+    def _store_transition(
+        self, state: MonteCarloState, step: Step, end_value: Scalar
+    ) -> MonteCarloState:
+        length, visit_steps = jnp.where(step.first, 0, state.length), state.visit_steps
+        row = state.pending._replace(reward=step.reward)
+        if visit_steps is not None:
+            index = row.observation, self._get_output(row)
+            latest = pick(visit_steps, *index)
+            row = row._replace(weight=jnp.float32(latest < step.clock.step - length))
+            visit_steps = set_at(visit_steps, index, jnp.where(step.moved, step.clock.step, latest))
+        return state._replace(
+            episode=_write_row(state.episode, length, row),
+            length=length + step.moved,
+            replay=select(step.moved, Replay(jnp.int32(0), end_value, jnp.float32(1)), state.replay),
+            visit_steps=visit_steps,
+        )
 
-        def update(estimate: Estimate, row: Transition) -> Estimate:
-            x, output = task.encode(row.observation), self._get_output(row)
-            error = row.reward - task.basis.read_one(estimate.w, x, output)
-            weight = 1.0 if row.weight is None else row.weight
-            return self.update_estimate(estimate, task, step, x, output, error, weight)
+    def _replay_row(self, state: MonteCarloState, task: RunContext, step: Step) -> MonteCarloState:
+        """Process one row, if the episode has ended. A loop would keep a batch's other runs idle.
 
-        def compute_ratio(estimate: Estimate, row: Transition) -> Scalar:
-            if row.probability is None:
-                return jnp.float32(1)
-            at = step._replace(
-                observation=row.observation, allowed=task.env.allowed(row.observation)
-            )
-            pi = self.compute_target_policy(estimate.w, task, at)
-            return pick(pi, row.action) / row.probability
+        A backward pass computes the targets. Sample averages do not depend on the order, so they
+        are updated in that pass. With `alpha`, it stores the targets for a forward pass.
+        """
+        estimate, episode, length, (iterations_left, later_return, product), *_ = state
+        row_count = jnp.minimum(length, self.capacity - 1)
+        forward_count = 0 if self.alpha is None else row_count
+        iterations_left = jnp.where(step.last, row_count + forward_count, iterations_left)
+        is_backward, is_busy = iterations_left > forward_count, iterations_left > 0
+        backward_age = row_count + forward_count - iterations_left + 1
+        t = length - jnp.where(is_backward, backward_age, iterations_left)
+        row = _read_row(episode, t)
 
-        type Carry = tuple[Estimate, Transition, Scalar, Scalar]
-
-        def step_backward(count: Index, carry: Carry) -> Carry:
-            (estimate, episode, later_return, product), t = carry, length - 1 - count
-            row = _read_row(episode, t)
-            total = row.reward + later_return
-            if self.predicts:  # an action value is conditional on Aₜ, so its W omits ρₜ
-                product *= compute_ratio(estimate, row)
-            if self.importance_sampling == "ordinary" or row.weight is None:
-                row = row._replace(reward=product * total)
-            else:
-                row = row._replace(reward=total, weight=product * row.weight)
-            if self.alpha is None:  # a sample average does not depend on the order
-                estimate = update(estimate, row)
-            else:
-                episode = _write_row(episode, t, row)
-            if not self.predicts:
-                product *= compute_ratio(estimate, row)
-            return estimate, episode, task.gamma * total, product
-
-        start = estimate, episode, end_value, jnp.float32(1)
-        estimate, episode, *_ = lax.fori_loop(0, length, step_backward, start)
+        total = row.reward + later_return
+        if self.predicts:  # an action value is conditional on Aₜ, so its W omits ρₜ
+            product *= jnp.where(is_backward, self._compute_ratio(estimate, row, task, step), 1)
+        if self.importance_sampling == "ordinary" or self.target is None:
+            row = select(is_backward, row._replace(reward=product * total), row)
+        else:
+            row = select(is_backward, row._replace(reward=total, weight=product * row.weight), row)
+        applies = is_backward
         if self.alpha is not None:
-            estimate = lax.fori_loop(
-                0, length, lambda t, estimate: update(estimate, _read_row(episode, t)), estimate
-            )
-        return estimate, episode
+            episode, applies = _write_row(episode, t, row), is_busy & ~is_backward
+
+        x, output = task.encode(row.observation), self._get_output(row)
+        error = jnp.where(applies, row.reward - task.basis.read_one(estimate.w, x, output), 0)
+        weight = jnp.where(applies, 1.0 if row.weight is None else row.weight, 0)
+        estimate = self.update_estimate(estimate, task, step, x, output, error, weight)
+        if not self.predicts and self.target is not None:
+            product *= jnp.where(is_backward, self._compute_ratio(estimate, row, task, step), 1)
+        later_return = jnp.where(is_backward, task.gamma * total, later_return)
+        return state._replace(
+            estimate=estimate,
+            episode=episode,
+            length=jnp.where(iterations_left == 1, 0, length),
+            replay=Replay(iterations_left - is_busy, later_return, product),
+        )
+
+    def _compute_ratio(
+        self, estimate: Estimate, row: Transition, task: RunContext, step: Step
+    ) -> Scalar:
+        step = step._replace(observation=row.observation, allowed=task.env.allowed(row.observation))
+        return pick(self.compute_target_policy(estimate.w, task, step), row.action) / row.probability
 
 
 class MonteCarloPrediction(Prediction[MonteCarloState], MonteCarlo, name="monte_carlo_prediction"):
@@ -222,7 +233,7 @@ class MonteCarloControl(MonteCarlo, name="monte_carlo_control"):
         behavior: The policy that acts.
         target: The policy to learn about, such as "greedy". By default, `behavior`.
         exploring_starts: Whether each episode's first action is uniformly random. The task decides
-            the first state.
+            the first state. An agent's acting policy, being that of a first step, is then uniform.
     """
 
     behavior: Policy = EpsilonGreedy()
@@ -264,11 +275,12 @@ class MonteCarloControl(MonteCarlo, name="monte_carlo_control"):
 
 
 def _read_row(episode: Transition, t: Index) -> Transition:
-    return jax.tree.map(lambda rows: pick(rows, t), episode)
+    """The number of rows is a power of two, so a mask gives t modulo that."""
+    return jax.tree.map(lambda rows: pick(rows, t & (len(rows) - 1)), episode)
 
 
 def _write_row(episode: Transition, t: Index, row: Transition) -> Transition:
-    return jax.tree.map(lambda rows, value: set_at(rows, t, value), episode, row)
+    return jax.tree.map(lambda rows, value: set_at(rows, t & (len(rows) - 1), value), episode, row)
 
 
 @cache_by_identity

@@ -47,7 +47,7 @@ def test_a_constant_step_size_starts_from_the_optimistic_values():
     np.testing.assert_allclose(values, q, atol=1e-5)
 
 
-@pytest.mark.parametrize("baseline", [True, False])
+@pytest.mark.parametrize("baseline", [True, *mark_slow(False)])
 def test_the_gradient_bandit_follows_equation_2_12(baseline):
     pulls, preferences = record_pulls(GradientBandit(alpha=0.2, baseline=baseline))
     h, rewards = np.zeros(4), []

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 import jaxsigma as js
-from jaxsigma.learners import monte_carlo
 from jaxsigma.learners.batch import BatchMonteCarlo, BatchTD
 from jaxsigma.learners.monte_carlo import MonteCarloControl, MonteCarloPrediction
 from jaxsigma.metrics.start_value import StartValue
@@ -23,7 +22,7 @@ def record_episodes(learner):
     """Episodes with repeated states, of which some terminate and some are truncated."""
     learner = learner.replace(initial_weights=INITIAL_VALUE)
     simulation = js.prepare(learner, ENV, episodes=1000, gamma=GAMMA, max_episode_steps=6)
-    episodes, values = rollout(simulation, 200)
+    episodes, values = rollout(simulation, 400)
     assert {bool(episode[-1].discount) for episode in episodes} == {False, True}
     return episodes, values
 
@@ -37,9 +36,9 @@ def compute_return(episode, t, end_value):
     ("visits", "sampling", "alpha"),
     [
         ("first", "weighted", None),
-        ("every", "ordinary", None),
-        ("every", "weighted", 0.1),
-        pytest.param("first", "ordinary", 0.1, marks=pytest.mark.slow),
+        pytest.param("every", "ordinary", None, marks=pytest.mark.slow),
+        ("every", "ordinary", 0.1),
+        pytest.param("first", "weighted", 0.1, marks=pytest.mark.slow),
     ],
 )
 def test_prediction_averages_the_weighted_returns(visits, sampling, alpha):
@@ -61,7 +60,7 @@ def test_prediction_averages_the_weighted_returns(visits, sampling, alpha):
     np.testing.assert_allclose(values[:, 0], v, atol=2e-5)
 
 
-@pytest.mark.parametrize("exploring_starts", [False, True])
+@pytest.mark.parametrize("exploring_starts", [False, *mark_slow(True)])
 def test_on_policy_control_averages_the_first_visits_of_each_pair(exploring_starts):
     episodes, values = record_episodes(MonteCarloControl(exploring_starts=exploring_starts))
     q, returns = np.full((5, 2), INITIAL_VALUE), collections.defaultdict(list)
@@ -95,11 +94,22 @@ def test_off_policy_control_follows_section_5_7():
     np.testing.assert_allclose(values, q, atol=1e-5)
 
 
-def test_an_episode_that_fills_the_buffer_is_learned_from_in_parts(monkeypatch):
-    monkeypatch.setattr(monte_carlo, "MAX_CAPACITY", 2)
-    agent = js.Agent(MonteCarloPrediction(initial_weights=10), js.RandomWalk(states=3))
-    agent.learn_transitions([0, 1, 2], [1, 1, 1], [1, 2, 4], [1, 2, 2], terminals=[0, 0, 1])
-    assert agent.values.ravel().tolist() == [1 + 2 + 10, 2 + 10, 4]
+@pytest.mark.parametrize("alpha", mark_slow(None, 1.0))
+def test_an_episode_that_exceeds_the_buffer_updates_its_latest_visits(alpha):
+    learner = MonteCarloPrediction(alpha=alpha, initial_weights=10)
+    agent, states = js.Agent(learner, js.RandomWalk(states=70), max_episode_steps=2), np.arange(70)
+    agent.learn_transitions(states, [1] * 70, [1] * 70, np.roll(states, -1), terminals=states == 69)
+    assert agent.values.ravel().tolist() == [10] * 7 + list(range(63, 0, -1))
+
+
+@pytest.mark.slow
+def test_an_abandoned_episode_bootstraps_once():
+    agent = js.Agent(MonteCarloPrediction(alpha=0.5, initial_weights=10), js.RandomWalk(states=3))
+    with pytest.warns(js.DivergenceWarning, match="no update"):
+        agent.train(steps=1)
+    for _ in range(2):
+        agent.learn_transitions([0], [1], [2], [1], terminals=True)
+    assert agent.values.ravel().tolist() == [4, 10, 10]
 
 
 @pytest.mark.parametrize(("learner", "expected"), [(BatchTD, 0.75), (BatchMonteCarlo, 0)])
