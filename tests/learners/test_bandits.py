@@ -59,6 +59,7 @@ def test_the_gradient_bandit_follows_equation_2_12(baseline):
     np.testing.assert_allclose(preferences, h, atol=1e-5)
 
 
+@pytest.mark.slow
 def test_the_gradient_bandit_weights_a_logged_action_by_its_importance_ratio():
     agent = js.Agent(GradientBandit(alpha=1, baseline=False), Bandit(arms=2))
     agent.learn_transitions([0], [1], [3.0], [0], probabilities=0.25)

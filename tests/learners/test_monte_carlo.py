@@ -151,7 +151,7 @@ def test_unsuitable_settings_are_refused(learner, env, reason):
         (MonteCarloControl(exploring_starts=True), "maximization_bias"),
         (MonteCarloPrediction(), "collision"),
         (BatchTD(), "random_walk"),
-        (BatchMonteCarlo(), "random_walk"),
+        (BatchMonteCarlo(), js.RandomWalk(states=5)),
     ),
 )
 def test_a_learner_passes_the_check(case):

@@ -157,7 +157,7 @@ def _define_rms_error(episode: int, ace: int, mean: float, error: float) -> Publ
         return np.sqrt(np.mean(errors[:, ace] ** 2, (1, 2)))
 
     quantity = f"RMS error at {episode:,}, {_HANDS[ace]}"
-    return Reference(100, 16).define_value("fig5_1", quantity, mean, error, measure)
+    return Reference(100, 8).define_value("fig5_1", quantity, mean, error, measure)
 
 
 def _count_exact_differences(_: ResultsLoader) -> int:
@@ -209,7 +209,7 @@ PUBLISHED_VALUES = [
         "fig5_2", "states where the exact policy differs from the book's", 0, 0,
         _count_exact_differences,
     ),
-    Reference(50, 16).define_value(
+    Reference(50, 8).define_value(
         "fig5_2", "states where the learned policy differs", 2.6, 0.2, _count_learned_differences
     ),
     _define_exact_value("fig5_3", "soft 13 against 2", _SOFT_13, -0.27720),
