@@ -67,6 +67,7 @@ class MonteCarlo(Averaging[MonteCarloState]):
 
     At a time limit, G bootstraps from the last state's value. With `alpha`, the updates are made
     in time order. The reported TD error is that of one step, which no update uses.
+    Only the last 131,071 steps of a longer episode are learned from.
 
     Attributes:
         visits: Which of an episode's visits count. On a continuous task, each is a first visit.
@@ -151,7 +152,9 @@ class MonteCarlo(Averaging[MonteCarloState]):
         return state._replace(
             episode=_write_row(state.episode, length, row),
             length=length + step.moved,
-            replay=select(step.moved, Replay(jnp.int32(0), end_value, jnp.float32(1)), state.replay),
+            replay=select(
+                step.moved, Replay(jnp.int32(0), end_value, jnp.float32(1)), state.replay
+            ),
             visit_steps=visit_steps,
         )
 
@@ -173,7 +176,7 @@ class MonteCarlo(Averaging[MonteCarloState]):
         total = row.reward + later_return
         if self.predicts:  # an action value is conditional on Aₜ, so its W omits ρₜ
             product *= jnp.where(is_backward, self._compute_ratio(estimate, row, task, step), 1)
-        if self.importance_sampling == "ordinary" or self.target is None:
+        if self.importance_sampling == "ordinary" or row.weight is None:
             row = select(is_backward, row._replace(reward=product * total), row)
         else:
             row = select(is_backward, row._replace(reward=total, weight=product * row.weight), row)
@@ -198,8 +201,11 @@ class MonteCarlo(Averaging[MonteCarloState]):
     def _compute_ratio(
         self, estimate: Estimate, row: Transition, task: RunContext, step: Step
     ) -> Scalar:
+        assert row.probability is not None
         step = step._replace(observation=row.observation, allowed=task.env.allowed(row.observation))
-        return pick(self.compute_target_policy(estimate.w, task, step), row.action) / row.probability
+        return (
+            pick(self.compute_target_policy(estimate.w, task, step), row.action) / row.probability
+        )
 
 
 class MonteCarloPrediction(Prediction[MonteCarloState], MonteCarlo, name="monte_carlo_prediction"):
