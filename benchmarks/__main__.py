@@ -4,7 +4,7 @@ import argparse
 import os
 
 from benchmarks import agents, analysis, gpu, neural, paper, product, scaling
-from benchmarks.rows import ROWS
+from benchmarks.rows import COURSE_ROWS, PRODUCT_ROWS, ROWS
 from jaxsigma.execution.blocks import get_environment_info
 from jaxsigma.execution.workers import detect_local_hardware
 
@@ -16,16 +16,17 @@ parser.add_argument(
     "parts",
     nargs="*",
     metavar="PART",
-    help="paper, product, neural, scaling, analysis, agents or gpu (default: all)",
+    help="paper, product, course, neural, scaling, analysis, agents or gpu (default: all)",
 )
 parser.add_argument(
-    "--rows", nargs="+", choices=ROWS, default=ROWS, help="rows of the product part"
+    "--rows", nargs="+", choices=ROWS, default=PRODUCT_ROWS, help="rows of the product part"
 )
 parser.add_argument("--plot", metavar="FILE", help="where to draw the product part")
 options = parser.parse_args()
 parts = {
     "paper": paper.generate_report(),
     "product": product.generate_report(options.rows, options.plot),
+    "course": product.generate_report(COURSE_ROWS, None),
     "neural": neural.generate_report(),
     "analysis": analysis.generate_report(),
     "agents": agents.generate_report(),

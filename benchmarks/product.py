@@ -95,9 +95,10 @@ def generate_report(names, plot):
     means = np.exp(np.log(list(ratios.values())).mean(0))
     step_times.append(["Geometric mean", *(f"{mean:.2f}×" for mean in means)])
     yield format_table(["Python: jaxsigma / numba", *sizes], step_times)
-    yield format_table(
-        ["Other peers", "numba in Gram form", "Obvious JAX", "MushroomRL (one core)"], others
-    )
+    if any(ROWS[name].obvious_jax for name in names):
+        yield format_table(
+            ["Other peers", "numba in Gram form", "Obvious JAX", "MushroomRL (one core)"], others
+        )
     yield format_table(["", "Compiling: jaxsigma / numba", *sizes, "ns per extra step"], commands)
     if plot:
         plot_ratios(ratios, sizes, plot)

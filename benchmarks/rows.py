@@ -1,21 +1,10 @@
-"""The workloads: for each, an experiment file and the same work in each peer."""
+"""The workloads that are timed against numba."""
 
 import functools
-from collections.abc import Callable
-from typing import NamedTuple
 
+from benchmarks.course import bandit, monte_carlo, planning, reinforce
 from benchmarks.peers import numba_finite, numba_paper, numba_tiles, obvious_jax, windy
-
-
-class Row(NamedTuple):
-    title: str
-    #: The experiment file, without its `runs`.
-    toml: str
-    #: Each peer, as a function of the number of runs.
-    numba: Callable
-    obvious_jax: Callable | None
-    numba_gram: Callable | None = None
-
+from benchmarks.row import Row
 
 EPISODES, CAR_EPISODES, LARGE_EPISODES, COLLISION_STEPS = 500, 50, 20, 20_000
 SARSA, GREEDY_SARSA = [windy.Variant(0, 0, 0, windy.ONE)], [windy.Variant(0, 0, 0, windy.ONE, 0.0)]
@@ -81,7 +70,7 @@ def _create_car_row(title, settings):
     )
 
 
-ROWS = {
+PRODUCT_ROWS = {
     "tabular": Row(
         "Tabular Sarsa",
         _format_experiment(
@@ -135,3 +124,5 @@ ROWS = {
         _create_jax_peer("drift", "gap", SARSA, EPISODES),
     ),
 }
+COURSE_ROWS = bandit.ROWS | planning.ROWS | monte_carlo.ROWS | reinforce.ROWS
+ROWS = PRODUCT_ROWS | COURSE_ROWS

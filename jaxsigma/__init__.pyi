@@ -37,6 +37,21 @@ from .envs import (
     WTo2W as WTo2W,
     tabulate as tabulate,
 )
+from .envs.access_control import AccessControl as AccessControl
+from .envs.approximation import APresplit as APresplit, ASplit as ASplit, SquareWave as SquareWave
+from .envs.bandit import Bandit as Bandit
+from .envs.blackjack import Blackjack as Blackjack
+from .envs.dynamic_programming import (
+    CarRental as CarRental,
+    Gambler as Gambler,
+    TeleportGridworld as TeleportGridworld,
+)
+from .envs.mazes import (
+    BlockingMaze as BlockingMaze,
+    ChangingGridworld as ChangingGridworld,
+    DynaMaze as DynaMaze,
+    ShortcutMaze as ShortcutMaze,
+)
 from .errors import (
     BackendWarning as BackendWarning,
     DivergenceWarning as DivergenceWarning,
@@ -59,19 +74,38 @@ from .features import (
     TileCoding as TileCoding,
 )
 from .learners.actor_critic import ActorCritic as ActorCritic
+from .learners.bandits import (
+    UCB as UCB,
+    ActionValueBandit as ActionValueBandit,
+    GradientBandit as GradientBandit,
+)
 from .learners.base import Incremental as Incremental, Learner as Learner, Visit as Visit
+from .learners.batch import BatchMonteCarlo as BatchMonteCarlo, BatchTD as BatchTD
+from .learners.centering import CenteredQSigma as CenteredQSigma
 from .learners.deep import DQN as DQN, DeepQSigma as DeepQSigma
+from .learners.differential import (
+    DifferentialQSigma as DifferentialQSigma,
+    DifferentialSarsa as DifferentialSarsa,
+)
 from .learners.double import DoubleQSigma as DoubleQSigma
 from .learners.expected import ExpectedUpdates as ExpectedUpdates
 from .learners.gradient import GTD2 as GTD2, TDC as TDC, TDRC as TDRC
-from .learners.lambda_return import LambdaReturn as LambdaReturn
+from .learners.lambda_return import (
+    LambdaReturn as LambdaReturn,
+    LambdaReturnControl as LambdaReturnControl,
+)
 from .learners.lstd import LSTD as LSTD
+from .learners.monte_carlo import (
+    MonteCarloControl as MonteCarloControl,
+    MonteCarloPrediction as MonteCarloPrediction,
+)
 from .learners.n_step import (
     NStepExpectedSarsa as NStepExpectedSarsa,
     NStepQSigma as NStepQSigma,
     NStepSarsa as NStepSarsa,
     NStepTD as NStepTD,
 )
+from .learners.planning import DynaQ as DynaQ, PrioritizedSweeping as PrioritizedSweeping
 from .learners.presets import (
     ExpectedSarsa as ExpectedSarsa,
     QLearning as QLearning,
@@ -80,8 +114,14 @@ from .learners.presets import (
     TreeBackup as TreeBackup,
 )
 from .learners.q_sigma import QSigma as QSigma
+from .learners.reinforce import Reinforce as Reinforce
+from .learners.residual_gradient import (
+    NaiveResidualGradient as NaiveResidualGradient,
+    ResidualGradient as ResidualGradient,
+)
 from .learners.semi_gradient import SemiGradient as SemiGradient
 from .learners.td import TD as TD, EmphaticTD as EmphaticTD
+from .learners.td_actor_critic import TDActorCritic as TDActorCritic
 from .learners.true_online import TrueOnlineSarsa as TrueOnlineSarsa, TrueOnlineTD as TrueOnlineTD
 from .metrics import (
     BellmanError as BellmanError,
@@ -95,11 +135,14 @@ from .metrics import (
     Info as Info,
     Metric as Metric,
     MetricContext as MetricContext,
+    OptimalAction as OptimalAction,
     ProjectedBellmanError as ProjectedBellmanError,
     Reward as Reward,
     SigmaByState as SigmaByState,
     SigmaUsed as SigmaUsed,
+    StartValue as StartValue,
     TDError as TDError,
+    UpdatesToSolution as UpdatesToSolution,
     Values as Values,
     WeightHistory as WeightHistory,
     Weights as Weights,

@@ -11,7 +11,7 @@ from benchmarks.peers.numba_common import (
     inline,
     parallel,
 )
-from benchmarks.rows import Row
+from benchmarks.row import Row
 
 ARM_COUNT, STEP_COUNT, POINT_COUNT, EPSILON = 10, 10_000, 100, f32(0.1)
 

@@ -11,7 +11,7 @@ from benchmarks.peers.numba_common import (
     inline,
     parallel,
 )
-from benchmarks.rows import Row
+from benchmarks.row import Row
 
 EPISODE_COUNT, POINT_COUNT, MAX_LENGTH, EPSILON = 10_000, 100, 20, f32(0.1)
 

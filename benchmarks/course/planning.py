@@ -11,7 +11,7 @@ from benchmarks.peers.numba_common import (
     inline,
     parallel,
 )
-from benchmarks.rows import Row
+from benchmarks.row import Row
 from jaxsigma.envs.mazes import DynaMaze
 
 EPISODES, PLANNING_STEPS = 50, 5

@@ -4,7 +4,7 @@ import numba
 import numpy as np
 
 from benchmarks.peers.numba_common import create_rng, draw_uniform, f32, inline, parallel
-from benchmarks.rows import Row
+from benchmarks.row import Row
 
 #: Under Figure 13.1's time limit of 1,000, one collapsed run would take as long as 40 others.
 EPISODES, TIME_LIMIT, ALPHA, PREFERENCE = 1000, 200, 2.0**-14, 1.47221949

@@ -8,6 +8,7 @@ from jaxtyping import Bool, Float, Int
 
 from jaxsigma.components.runtime import is_number
 from jaxsigma.envs import get_state_count
+from jaxsigma.envs.base import get_allowed
 from jaxsigma.learners.base import Incremental, Setup
 from jaxsigma.numerics import add_at, pick, set_at
 from jaxsigma.policies import EpsilonGreedy, Policy
@@ -37,7 +38,7 @@ def _encode_arrival(step: Step) -> Index:
 
 def compute_best_value(task: RunContext, w: Parameters, state: Index) -> Scalar:
     """Return maxₐ Q(`state`, a) over the available actions."""
-    values, allowed = task.basis.read(w, task.encode(state)), task.env.allowed(state)
+    values, allowed = task.basis.read(w, task.encode(state)), get_allowed(task.env, state)
     return jnp.max(values if allowed is None else jnp.where(allowed, values, -jnp.inf))
 
 
@@ -169,7 +170,7 @@ class DynaQ(Planner[DynaQState], name="dyna_q"):
         w = task.basis.add(w, task.encode(previous.state), alpha * delta, previous.action)
 
         def add_actions() -> SampleModel:
-            allowed = task.env.allowed(previous.state)
+            allowed = get_allowed(task.env, previous.state)
             untried = has_bonus if allowed is None else has_bonus & allowed
             mask = (jnp.arange(task.env.actions) == previous.action) | untried
             return model.add_actions(previous.state, mask)

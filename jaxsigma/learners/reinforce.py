@@ -8,6 +8,7 @@ from jax import Array, lax
 from jaxtyping import Float, Int
 
 from jaxsigma.components.fields import derived
+from jaxsigma.envs.base import get_allowed
 from jaxsigma.errors import InputError
 from jaxsigma.learners.actor import PolicyGradient, update_actor
 from jaxsigma.learners.base import FirstUpdate, Setup
@@ -83,7 +84,7 @@ class Reinforce(PolicyGradient[ReinforceState], name="reinforce"):
             lambda rows: pick(rows, t), tuple(state.trajectory)
         )
         observation = select(is_due, observation, step.observation)
-        x, allowed = task.encode(observation), task.env.allowed(observation)
+        x, allowed = task.encode(observation), get_allowed(task.env, observation)
         pi = self.compute_policy(state.actor.predict(task.basis, x), step._replace(allowed=allowed))
         next_action, probability = step.sample_action(pi)
 

@@ -22,3 +22,6 @@ from jaxsigma.metrics.observed import (
     WeightHistory as WeightHistory,
     Weights as Weights,
 )
+from jaxsigma.metrics.optimal_action import OptimalAction as OptimalAction
+from jaxsigma.metrics.planning import UpdatesToSolution as UpdatesToSolution
+from jaxsigma.metrics.start_value import StartValue as StartValue
