@@ -12,6 +12,7 @@ from jaxtyping import Float, Int
 from jaxsigma.components.fields import derived
 from jaxsigma.components.runtime import cache_by_identity
 from jaxsigma.envs import Environment, find_tables
+from jaxsigma.envs.base import get_allowed
 from jaxsigma.exact.markov_chain import build_chain
 from jaxsigma.learners.averaging import Averaging, Estimate
 from jaxsigma.learners.base import FirstUpdate, Setup
@@ -202,7 +203,9 @@ class MonteCarlo(Averaging[MonteCarloState]):
         self, estimate: Estimate, row: Transition, task: RunContext, step: Step
     ) -> Scalar:
         assert row.probability is not None
-        step = step._replace(observation=row.observation, allowed=task.env.allowed(row.observation))
+        step = step._replace(
+            observation=row.observation, allowed=get_allowed(task.env, row.observation)
+        )
         return (
             pick(self.compute_target_policy(estimate.w, task, step), row.action) / row.probability
         )
