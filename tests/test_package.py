@@ -1,8 +1,6 @@
 """The package's public names, and the effects of importing it."""
 
 import inspect
-import subprocess
-import sys
 import tomllib
 from pathlib import Path
 
@@ -10,6 +8,7 @@ import numpy as np
 import pytest
 
 import jaxsigma as js
+from tests.helpers import run_command
 
 pytestmark = pytest.mark.unoptimized
 
@@ -40,4 +39,5 @@ def test_importing_changes_no_setting_and_creates_no_array():
         "[getattr(js, name) for name in js.__all__];"
         "assert jax.config.values == before and not jax.live_arrays()"
     )
-    subprocess.run([sys.executable, "-c", script], check=True)
+    process = run_command(script=script)
+    assert process.returncode == 0, process.stderr

@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 
 import jaxsigma as js
 from jaxsigma import stats
+from tests.helpers import mark_slow
 from tests.synthetic_results import build_results, expand_grid
 
 RUN_COUNTS = [3, 5, 10, 20]
@@ -41,7 +42,11 @@ def test_summary_covers_an_exponential_mean(rng):
 
 @pytest.mark.parametrize(
     ("distribution", "run_count", "min_coverage"),
-    [*(("normal", count, 0.94) for count in RUN_COUNTS), ("exponential", 20, 0.9)],
+    [
+        *(("normal", count, 0.94) for count in (3, 20)),
+        *(pytest.param("normal", count, 0.94, marks=pytest.mark.slow) for count in (5, 10)),
+        ("exponential", 20, 0.9),
+    ],
 )
 def test_compare_covers_and_agrees_with_its_p_value(rng, distribution, run_count, min_coverage):
     shared = rng.normal(0, 10, (TRIAL_COUNT, run_count))
@@ -61,7 +66,7 @@ def test_compare_equals_scipys_paired_test(rng):
     assert comparison.p_value == pytest.approx(expected.pvalue)
 
 
-@pytest.mark.parametrize("run_count", RUN_COUNTS)
+@pytest.mark.parametrize("run_count", [3, 20, *mark_slow(5, 10)])
 @pytest.mark.parametrize("lead", [0, 2.5], ids=["equal_settings", "close_settings"])
 def test_tuned_intervals_cover(rng, run_count, lead):
     """One of ten settings leads by `lead` standard errors."""

@@ -130,6 +130,7 @@ def test_each_backup_reaches_its_own_values(backup, expected):
     assert_allclose(values[0, :, 0].mean("run"), expected, atol=0.03)
 
 
+@pytest.mark.slow
 def test_dqn_learns_cartpole_with_its_defaults():
     assert np.median(run("dqn", env="cartpole", steps=25_000, runs=4).scores("final_return")) > 100
 
