@@ -13,6 +13,9 @@ from jaxsigma.numerics import pick
 from jaxsigma.random import Noise
 from jaxsigma.types import Index, Numbers, Scalar
 
+#: Reading a row of such a size at once is faster than a binary search's dependent reads.
+LINEAR_SEARCH_SIZES = range(5, 17)
+
 
 class TabularMDP(Environment):
     """A finite MDP in which each state and action has a short list of outcomes.
@@ -69,11 +72,15 @@ class TabularMDP(Environment):
         return self
 
     def reset(self, noise: Noise) -> Index:
-        index = _bisect(self.start_cumulative, (), noise.uniform("start"))
+        index = _search_sorted(self.start_cumulative, (), noise.uniform("start"))
         return pick(self.start_states, index)
 
     def step(self, state: Index, action: Index, noise: Noise) -> Outcome:
-        index = (state, action, _bisect(self.cumulative, (state, action), noise.uniform("outcome")))
+        index = (
+            state,
+            action,
+            _search_sorted(self.cumulative, (state, action), noise.uniform("outcome")),
+        )
         arrival, reward = pick(self.arrival, *index), pick(self.reward, *index)
         if self.reward_sd is not None:
             reward += pick(self.reward_sd, state, action) * noise.normal("reward")
@@ -111,9 +118,13 @@ def get_tables(env: Environment, needed_by: str) -> TabularMDP:
     return cast(TabularMDP, env.bind())
 
 
-def _bisect(cumulative: Array | np.ndarray, row: tuple[Index, ...], uniform: Scalar) -> Index:
-    """Count the entries of `cumulative[row]` that are at most `uniform`, by binary search."""
+def _search_sorted(
+    cumulative: Array | np.ndarray, row: tuple[Index, ...], uniform: Scalar
+) -> Index:
+    """Count the entries of `cumulative[row]` that are at most `uniform`, apart from the last."""
     count, size = jnp.int32(0), cumulative.shape[-1]
+    if size in LINEAR_SEARCH_SIZES:
+        return jnp.sum(pick(cumulative, *row)[:-1] <= uniform, dtype=jnp.int32)
     while size > 1:
         half = size // 2
         count += jnp.where(pick(cumulative, *row, count + half - 1) <= uniform, half, 0)

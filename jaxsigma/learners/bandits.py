@@ -9,6 +9,7 @@ from jaxsigma.envs import Environment
 from jaxsigma.errors import InputError
 from jaxsigma.features import SparseFeatures
 from jaxsigma.features.base import get_squared_norm
+from jaxsigma.learners.actor import PolicyGradient
 from jaxsigma.learners.averaging import Averaging, Estimate
 from jaxsigma.learners.base import Incremental, Setup, Visit
 from jaxsigma.numerics import create_one_hot, pick, softmax
@@ -114,6 +115,7 @@ class GradientBandit(Incremental[GradientBanditState], name="gradient_bandit"):
 
     adds_only_features = True
     list_unused_settings = Incremental.list_unused_settings
+    get_evaluated_policy = PolicyGradient.get_evaluated_policy
     linearity_reason: ClassVar[str | None] = "its preferences are linear in the features"
 
     def init(self, task: RunContext, step: Step) -> GradientBanditState:

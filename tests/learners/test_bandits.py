@@ -91,3 +91,10 @@ def test_unsuitable_settings_are_refused(learner, features, reason):
 @pytest.mark.parametrize("learner", [ActionValueBandit(behavior=UCB()), GradientBandit()])
 def test_a_bandit_learner_passes_the_check(learner, env):
     js.check(learner, env)
+
+
+def test_preferences_have_no_error_against_true_values():
+    with pytest.raises(js.InputError, match="gradient_bandit learns action preferences"):
+        js.Experiment(
+            env="dyna_maze", learners=["gradient_bandit"], steps=9, record=["error"]
+        ).run()

@@ -1,6 +1,8 @@
 """Figures from Sutton & Barto and others, drawn from the files in `experiments/book`."""
 
 import functools
+import math
+import re
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
@@ -28,9 +30,18 @@ OPEN_QUESTION = gains.Design(
         "mountain_cliff": "Mountain cliff",
     },
 )
+
+
+def _get_chapter(entry: tuple[str, object]) -> float:
+    """Return the chapter in a name such as `fig11_2`, or infinity for a figure from elsewhere."""
+    match = re.match(r"[a-z]+(\d+)_", entry[0])
+    return int(match[1]) if match else math.inf
+
+
 _CHAPTERS = import_modules(f"{__name__}.chapters")
+_ENTRIES = [entry for module in (*_CHAPTERS, figures) for entry in module.FIGURES.items()]
 FIGURES: dict[str, Callable[[ResultsLoader], Figure]] = {
-    **{name: draw for module in (*_CHAPTERS, figures) for name, draw in module.FIGURES.items()},
+    **dict(sorted(_ENTRIES, key=_get_chapter)),
     "open_question": lambda load: gains.draw_gains(OPEN_QUESTION, load("open_question")),
 }
 PUBLISHED_VALUES = [
