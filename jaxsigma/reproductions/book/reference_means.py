@@ -17,5 +17,5 @@ class Reference(NamedTuple):
     ) -> PublishedValue:
         """The tolerance is three standard errors of the difference between the two means."""
         tolerance = 3 * standard_error * math.sqrt(1 + self.run_count / self.own_run_count)
-        quantity = f"{quantity} (independent float64 implementation)"
+        quantity = f"{quantity} †"
         return PublishedValue(figure, quantity, mean, float(f"{tolerance:.2g}"), measure)

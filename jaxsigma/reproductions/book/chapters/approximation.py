@@ -20,7 +20,8 @@ from jaxsigma.features.base import Features, evaluate_eagerly
 from jaxsigma.plots import layout, style
 from jaxsigma.plots.agent_maps import COLORMAP
 from jaxsigma.random import Noise
-from jaxsigma.reproductions.book.agreement import Measurement, PublishedValue, ResultsLoader
+from jaxsigma.reproductions.book.agreement import PublishedValue, ResultsLoader
+from jaxsigma.reproductions.book.reference_means import Reference
 
 WALK, WALK_POLICY = RandomWalk(states=1000), [0.5, 0.5]
 MONTE_CARLO, TD = "gradient Monte Carlo", "semi-gradient TD"
@@ -175,15 +176,6 @@ def _draw_splits(load_results: ResultsLoader) -> Figure:
     return layout.get_figure(grid[0])
 
 
-def _define_reference(
-    figure: str, quantity: str, value: float, error: float, run_ratio: float, measure: Measurement
-) -> PublishedValue:
-    """A mean with the standard error `error`, from `run_ratio` times as many runs as ours."""
-    tolerance = float(f"{3 * error * (1 + run_ratio) ** 0.5:.2g}")
-    quantity += " (an independent float64 implementation)"
-    return PublishedValue(figure, quantity, value, tolerance, measure)
-
-
 def _summarize_walk(values: Float[np.ndarray, " states"]) -> dict[str, float]:
     true_values, distribution = _solve_walk()
     error = np.sqrt(distribution @ (values - true_values) ** 2)
@@ -197,8 +189,8 @@ def _define_walk_values(
         figure, f"{label}: limit of the {name}", limit, 5e-5,
         lambda _: _summarize_walk(_compute_walk_limit(label))[name],
     )  # fmt: skip
-    yield _define_reference(
-        figure, f"{label}: final {name}", value, error, 50,
+    yield Reference(50, 1).define_value(
+        figure, f"{label}: final {name}", value, error,
         lambda load: _summarize_walk(_read_walk_values(load, label))[name],
     )  # fmt: skip
 
@@ -251,16 +243,20 @@ PUBLISHED_VALUES = [
     *_define_walk_values("fig9_2", TD, "last weight", 0.7305, 0.7273, 0.0004),
     *_define_walk_values("fig9_2", TD, "√VE", 0.1167, 0.1142, 0.0002),
     *(
-        _define_reference("fig9_2", f"{label}: mean error", value, error, 5000 / 100,
-                          functools.partial(_measure_n_step_error, label))
+        Reference(5000, 100).define_value(
+            "fig9_2", f"{label}: mean error", value, error,
+            functools.partial(_measure_n_step_error, label),
+        )
         for label, value, error in [
             ("n=1/alpha=0.8", 0.3523, 0.0003), ("n=4/alpha=0.4", 0.2891, 0.0006),
             ("n=16/alpha=0.1", 0.3418, 0.0005),
         ]
     ),
     *(
-        _define_reference("fig9_8", f"{label}: error after {count:,}", value, error, 1000 / 8,
-                          functools.partial(_measure_wave_error, label, count))
+        Reference(1000, 8).define_value(
+            "fig9_8", f"{label}: error after {count:,}", value, error,
+            functools.partial(_measure_wave_error, label, count),
+        )
         for count, values, error in [
             (10, (0.593, 0.512, 0.414), 0.002), (160, (0.1423, 0.1643, 0.1831), 0.0003),
             (10_240, (0.1058, 0.1068, 0.1055), 0.0002),
@@ -268,13 +264,17 @@ PUBLISHED_VALUES = [
         for label, value in zip(WIDTHS, values, strict=True)
     ),
     *(
-        _define_reference("fig10_1", f"largest cost to go at episode {count:,}", value, 0.3, 30,
-                          functools.partial(_measure_peak_cost, f"episode {count:,}"))
+        Reference(30, 1).define_value(
+            "fig10_1", f"largest cost to go at episode {count:,}", value, 0.3,
+            functools.partial(_measure_peak_cost, f"episode {count:,}"),
+        )
         for count, value in zip(CAR_EPISODES, (34.7, 82.0, 113.1, 116.2), strict=True)
     ),
     *(
-        _define_reference(figure, f"{label}: steps in episodes {first}–{last}", *reference,
-                          200 / 100, functools.partial(_measure_length, label, first, last))
+        Reference(200, 100).define_value(
+            figure, f"{label}: steps in episodes {first}–{last}", *reference,
+            functools.partial(_measure_length, label, first, last),
+        )
         for figure, label, *references in [
             ("fig10_2", "n = 1/alpha=0.0125", (569.0, 0.6), (136.9, 0.3)),
             ("fig10_2", "n = 1/alpha=0.025", (407.6, 0.4), (127.0, 0.4)),

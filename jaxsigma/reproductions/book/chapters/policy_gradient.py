@@ -13,14 +13,15 @@ from jaxsigma.reproductions.book.published_values import (
     OPTIMAL_RIGHT_PROBABILITY,
     compute_corridor_value,
 )
+from jaxsigma.reproductions.book.reference_means import Reference
 from jaxsigma.results import Results
 
 #: The variants of the experiment, in order.
 NAMES = ("α = 2⁻¹²", "α = 2⁻¹³", "α = 2⁻¹⁴", "with a baseline, α = 2⁻⁹")
 #: A run has collapsed if its mean return in any of these windows of episodes is below the limit.
 WINDOWS, COLLAPSE_LIMIT = ((1, 100), (101, 200), (901, 1000)), -200
-#: The runs of the experiment, and of the independent float64 implementation.
-RUN_COUNT, REFERENCE_RUN_COUNT = 400, 5000
+REFERENCE_RUN_COUNT = 5000
+REFERENCE = Reference(REFERENCE_RUN_COUNT, 400)
 
 
 def _compute_window_means(results: Results, index: int) -> Float[np.ndarray, "windows runs"]:
@@ -62,10 +63,7 @@ def _define_values(
     def define_value(
         quantity: str, value: float, error: float, measure: Measurement
     ) -> PublishedValue:
-        # Three standard errors of the difference between the two implementations
-        tolerance = float(f"{3 * error * (1 + REFERENCE_RUN_COUNT / RUN_COUNT) ** 0.5:.2g}")
-        quantity = f"{NAMES[index]}: {quantity} (an independent float64 implementation)"
-        return PublishedValue(figure, quantity, value, tolerance, measure)
+        return REFERENCE.define_value(figure, f"{NAMES[index]}: {quantity}", value, error, measure)
 
     error = (collapsed_fraction * (1 - collapsed_fraction) / REFERENCE_RUN_COUNT) ** 0.5
     return [
