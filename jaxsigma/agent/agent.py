@@ -67,6 +67,8 @@ class Agent:
     _state: State
     #: The source of the unfinished episode: `start`, `train`, or a stored run.
     _open_episode: Literal["given", "simulated", "stored"] | None = None
+    #: The steps of the latest episode that was given.
+    _given_length = 0
 
     def __init__(
         self,
@@ -476,6 +478,13 @@ class Agent:
                 is_valid = allowed[np.arange(row_count), rows.action][is_given] != 0
                 rule = "an action must be available in its state"
                 inputs.require(is_valid, "actions", rows.action[is_given], rule)
+        lengths = inputs.count_episode_steps(rows.first, self._given_length)
+        learner, limit = self._simulation.learner, int(self._simulation.max_episode_steps)
+        if learner.stores_episodes and lengths.max() > limit:
+            raise InputError(
+                f"{learner.name} stores episodes of up to max_episode_steps = {limit:,}, but one"
+                f" has {lengths.max():,} steps: raise max_episode_steps"
+            )
         backend: Backend = "llvm" if row_count > MAX_XLA_ROW_COUNT else "xla"
         arguments = pad_rows(rows), np.int32(row_count)
         state, decisions = self._call(learning.learn_from_log, *arguments, backend=backend)
@@ -486,7 +495,7 @@ class Agent:
                 f"{self._simulation.learner.name} ignores the given actions: draw its action with"
                 " step.choose or step.sample_action"
             )
-        self._state = state
+        self._state, self._given_length = state, int(lengths[-1])
         self._open_episode = None if rows.last[-1] else "given"
         return decisions
 

@@ -173,3 +173,9 @@ def require(
     if not is_valid.all():
         index = np.argwhere(~is_valid)[0].tolist()
         raise InputError(f"{rule}, but {name}{index if array.size > 1 else ''} = {array[*index]}")
+
+
+def count_episode_steps(first: np.ndarray, previous_count: int) -> np.ndarray:
+    """Return each row's steps since the latest `first` row. The row before had `previous_count`."""
+    indices = np.arange(len(first))
+    return indices - np.maximum.accumulate(np.where(first, indices, -1 - previous_count))

@@ -2,18 +2,18 @@
 
 from typing import Any, NamedTuple
 
-from jaxsigma import exact
 from jaxsigma.components.base import parse_value
-from jaxsigma.components.capabilities import is_declared
 from jaxsigma.components.description import compute_digest
 from jaxsigma.components.paths import ConfigPath
 from jaxsigma.components.runtime import cache_by_identity
 from jaxsigma.config.precision import choose_precision
 from jaxsigma.config.settings import RunSettings, TaskSettings
-from jaxsigma.envs import Environment, find_tables, require_bounds
+from jaxsigma.config.usage import check_needs_no_episodes
+from jaxsigma.envs import Environment, require_bounds
 from jaxsigma.features import Features, OneHot
 from jaxsigma.features.raw import RawObservation
 from jaxsigma.learners.base import Learner, Setup
+from jaxsigma.learners.termination import can_terminate
 from jaxsigma.metrics import EpisodeLength, EpisodeReturn, Error, Metric, Reward, SigmaUsed, TDError
 from jaxsigma.metrics.recorder import Recorder
 from jaxsigma.simulation import Simulation
@@ -90,8 +90,12 @@ class Variant(NamedTuple):
         )
         learner = self.learner.bind(setup)
         can_end = settings.unit == "episode" or limit <= settings.budget or can_terminate(env)
+        if can_end is False and metrics is not None:
+            check_needs_no_episodes(self.learner, env.name)
         has_true_values = learner.predicts and not env.has_persistent_state
-        required = [Error()] * has_true_values + [Reward()] * (not can_end)
+        required = [Error()] * has_true_values + [Reward()] * (
+            not can_end or learner.is_differential
+        )
         recorded = {} if metrics is None else {m.output_name: m for m in (*required, *metrics)}
         bound = {n: m.bind(setup, learner, settings.error_weighting) for n, m in recorded.items()}
         recorder = Recorder(
@@ -124,14 +128,6 @@ def get_evaluation_limit(time_limit: int) -> int:
 def _get_default_features(env: Environment) -> Features:
     default = env.default_features or ("one_hot" if env.state_count else "tile_coding")
     return parse_value(Features, default, ConfigPath("default_features"))
-
-
-@cache_by_identity
-def can_terminate(env: Environment) -> bool | None:
-    """Whether a terminal transition can be reached, or None if only runs can show that."""
-    if (tables := find_tables(env)) is None:
-        return is_declared(env, "is_episodic") or None
-    return bool((tables.terminal & (tables.probability > 0))[exact.reachable(tables)].any())
 
 
 @cache_by_identity

@@ -35,7 +35,7 @@ class Bandit(Environment, name="bandit"):
     reward_sd: NonNegative = 1.0
     may_drift: bool = derived(True)
 
-    state_count = 1
+    state_count, is_continuing = 1, True
 
     @property
     def actions(self) -> int:  # type: ignore[override]

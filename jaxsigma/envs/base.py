@@ -61,6 +61,7 @@ class Environment(Component):
         is_finite: Whether `bind` returns a `TabularMDP`.
         is_episodic: Whether episodes are known to end. If not, a budget of steps also records
             `reward`. A subclass that defines any method must declare it again.
+        is_continuing: Whether no transition is terminal. Declare it likewise.
     """
 
     actions: ClassVar[int]
@@ -70,6 +71,7 @@ class Environment(Component):
     default_features: ClassVar[str | dict[str, object] | None] = None
     is_finite: ClassVar[bool] = False
     is_episodic: ClassVar[bool] = False
+    is_continuing: ClassVar[bool] = False
 
     @abc.abstractmethod
     def reset(self, noise: Noise) -> Tree:

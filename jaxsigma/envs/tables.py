@@ -114,7 +114,8 @@ def get_tables(env: Environment, needed_by: str) -> TabularMDP:
         InputError: If the task is not finite.
     """
     if not env.is_finite:
-        raise InputError(f"{needed_by} needs a finite task, but {env.name} has continuous states")
+        cause = "no table of transitions" if env.state_count else "continuous states"
+        raise InputError(f"{needed_by} needs a finite task, but {env.name} has {cause}")
     return cast(TabularMDP, env.bind())
 
 

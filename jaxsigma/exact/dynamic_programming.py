@@ -18,12 +18,14 @@ from jaxsigma.exact.markov_chain import (
     get_discount,
     validate_policy,
 )
-from jaxsigma.exact.values import action_values, policy_values
+from jaxsigma.exact.values import action_values, optimal_values, policy_values
 
 #: Values that differ by at most this fraction of the largest value or reward count as equal.
 RELATIVE_TOLERANCE = 1e-12
 #: A looser one for actions, which stay tied despite the error that converged sweeps leave.
 TIE_TOLERANCE = 1e-9
+#: A limit further than this from the exact values is another fixed point.
+LIMIT_TOLERANCE = 1e-4
 #: The limits on the sweeps of one call, and on the values that it returns.
 MAX_SWEEP_COUNT, MAX_STORED_VALUES = 100_000, 100_000_000
 
@@ -190,7 +192,7 @@ def _run_sweeps(
     initial_values: ArrayLike,
 ) -> list[StateValues]:
     tables = convert_to_tables(env)
-    sweep = _create_sweep(tables, get_discount(env, gamma), in_place)
+    sweep = _create_sweep(tables, gamma := get_discount(env, gamma), in_place)
     limit = min(MAX_SWEEP_COUNT, MAX_STORED_VALUES // tables.states)
     if sweep_count is not None:
         limit = validate_integer("sweep_count", sweep_count, 0, limit)
@@ -206,7 +208,20 @@ def _run_sweeps(
             raise InputError(
                 f"the values did not converge in {limit:,} sweeps: set sweep_count, or lower gamma"
             )
+    if sweep_count is None and gamma == 1:
+        _check_limit(tables, policy, history[-1])
     return [label_solution(v, f"State values at sweep {k}", env) for k, v in enumerate(history)]
+
+
+def _check_limit(tables: TabularMDP, policy: PerStateAction | None, limit: StateValues) -> None:
+    """Without a discount, a cycle whose rewards are 0 gives the sweeps further fixed points."""
+    true_values = optimal_values(tables, 1) if policy is None else policy_values(tables, policy, 1)
+    scale = max(abs(limit).max(), abs(tables.reward).max())
+    for state in np.flatnonzero(abs(limit - true_values) > LIMIT_TOLERANCE * scale)[:1]:
+        raise InputError(
+            f"at gamma = 1, the sweeps converge to {limit[state]:.6g} in state {state}, whose value"
+            f" is {true_values[state]:.6g}: change initial_values or gamma, or set sweep_count"
+        )
 
 
 def _create_sweep(tables: TabularMDP, gamma: float, in_place: bool) -> SweepFunction:

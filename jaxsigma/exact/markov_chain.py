@@ -23,6 +23,8 @@ MAX_DISCOUNT = 1 - 1e-9
 def convert_to_tables(env: Task) -> TabularMDP:
     """Return the tables of a finite task."""
     task = env if isinstance(env, Environment) else convert_environment(env)
+    if not isinstance(task, Environment):
+        raise InputError(f"env must be a task object, such as js.Gambler(), not {env!r:.80}")
     return get_tables(task, "an exact answer")
 
 

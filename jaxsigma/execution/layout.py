@@ -30,8 +30,8 @@ def build_layout(plan: Plan, environment: dict[str, str]) -> Layout:
     directions = {
         n: m.higher_is_better for n, m in metrics.items() if m.higher_is_better is not None
     }
-    is_endless = any(simulation.is_endless for simulation in plan.simulations)
-    control_score = "mean_reward" if is_endless else "mean_return"
+    uses_reward = any(each.is_endless or each.learner.is_differential for each in plan.simulations)
+    control_score = "mean_reward" if uses_reward else "mean_return"
     swept_keys = dict.fromkeys(key for variant in variants for key in variant.swept)
     is_prediction = all(map(_evaluates_fixed_policy, plan.simulations))
     return Layout(

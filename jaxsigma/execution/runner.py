@@ -15,7 +15,6 @@ from rich.progress import MofNCompleteColumn, Progress
 from jaxsigma.backends.program import DeviceError
 from jaxsigma.components.paths import ConfigPath
 from jaxsigma.config.specification import Specification
-from jaxsigma.config.variant import can_terminate
 from jaxsigma.envs import Environment
 from jaxsigma.errors import BackendWarning, DivergenceWarning, InputError
 from jaxsigma.execution.cluster import Cluster
@@ -24,6 +23,7 @@ from jaxsigma.execution.plan import Batch, Plan
 from jaxsigma.execution.store import XLA_MARKER, Store, build_manifest
 from jaxsigma.execution.workers import LocalWorkers, Workers
 from jaxsigma.faults import NO_FAULT, Fault
+from jaxsigma.learners.termination import can_terminate
 from jaxsigma.results import Results
 from jaxsigma.storage.run_table import Layout, RunTable
 

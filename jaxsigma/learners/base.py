@@ -88,6 +88,10 @@ class Learner[State](Component):
     follows_policy: ClassVar[bool] = False
     #: Whether it evaluates a given policy, and so is scored by its error.
     predicts: ClassVar[bool] = False
+    #: Whether it maximizes the reward per step even across episodes, and so is scored by that.
+    is_differential: ClassVar[bool] = False
+    #: Whether it buffers `max_episode_steps` steps, so that a longer logged episode is refused.
+    stores_episodes: ClassVar[bool] = False
 
     @abc.abstractmethod
     def init(self, task: RunContext, step: Step) -> State:

@@ -10,6 +10,7 @@ from jaxsigma.components.runtime import is_number
 from jaxsigma.errors import InputError
 from jaxsigma.learners.base import Setup
 from jaxsigma.learners.q_sigma import QSigma, QSigmaState
+from jaxsigma.learners.termination import require_continuing
 from jaxsigma.step import Decision, RunContext, Step
 from jaxsigma.types import NonNegative, Scalar
 from jaxsigma.value_functions.base import Parameters
@@ -24,13 +25,12 @@ class CenteredState(NamedTuple):
 
 
 class CenteredQSigma(QSigma, name="centered_q_sigma"):
-    """Q(σ, λ) with value-based reward centering (Naik et al. 2024). It needs `gamma` < 1.
+    """Q(σ, λ) with value-based reward centering (Naik et al. 2024), for continuing tasks.
 
     δ = r − R̄ + γ·Σₓ ω(x)·Q(s′, x) − Q(s, a);  R̄ ← R̄ + η·α·δ
 
-    The weights hold the centered values, which are the discounted ones less R̄/(1 − γ). A terminal
-    state's is therefore −R̄/(1 − γ), which keeps the optimal policy of an episodic task. Tables of
-    values add that constant back. R̄ is reported as `info.average_reward`.
+    The weights hold the centered values, which are the discounted ones less R̄/(1 − γ), so `gamma`
+    must be below 1. Recorded `values` have that added back. R̄ is `info.average_reward`.
 
     Attributes:
         eta: η. At 0 this is `q_sigma`.
@@ -50,6 +50,7 @@ class CenteredQSigma(QSigma, name="centered_q_sigma"):
             raise InputError(
                 f"{self.name} needs gamma < 1, not 1: set gamma, or use differential_q_sigma"
             )
+        require_continuing(setup.env, self.name)
         return super().bind(setup)
 
     def init(self, task: RunContext, step: Step) -> CenteredState:  # type: ignore[override]
@@ -59,11 +60,9 @@ class CenteredQSigma(QSigma, name="centered_q_sigma"):
         self, state: CenteredState, task: RunContext, step: Step
     ) -> tuple[CenteredState, Decision]:
         inner, average_reward, total_weight = state
-        # The coefficient of R̄ in δ: 1, plus γ/(1 − γ) if the next state is terminal.
-        coefficient = jnp.where(step.discount == 0, 1 / (1 - task.gamma), 1)
 
         def learn(average_reward: Scalar) -> tuple[QSigmaState, Decision]:
-            reward = jnp.where(step.moved, step.reward - coefficient * average_reward, 0)
+            reward = jnp.where(step.moved, step.reward - average_reward, 0)
             return QSigma.step(self, inner, task, step._replace(reward=reward))
 
         updated, decision = learn(average_reward)
@@ -72,7 +71,7 @@ class CenteredQSigma(QSigma, name="centered_q_sigma"):
             total_weight += step_size * (1 - total_weight)
             step_size /= jnp.where(total_weight > 0, total_weight, 1)
         assert decision.td_error is not None
-        average_reward += step_size * decision.td_error / coefficient
+        average_reward += step_size * decision.td_error
         if self.unbiased:  # of the first call, only δ is then used and compiled
             updated, decision = learn(average_reward)
         info = (decision.info or {}) | {"average_reward": average_reward}

@@ -12,7 +12,7 @@ from jaxsigma.learners.base import Setup, Visit
 from jaxsigma.learners.semi_gradient import SemiGradient
 from jaxsigma.learners.sigma import SigmaLearner
 from jaxsigma.numerics import select
-from jaxsigma.policies import EpsilonGreedy
+from jaxsigma.policies import EpsilonGreedy, Policy
 from jaxsigma.schedules import ScheduleState
 from jaxsigma.step import Decision, RunContext, Step
 from jaxsigma.types import Flag, NonNegative, Scalar
@@ -44,7 +44,7 @@ class DifferentialQSigma(SigmaLearner[DifferentialState], name="differential_q_s
 
     beta: NonNegative = 0.01
 
-    adds_only_features = reads_only_roles = True
+    adds_only_features = reads_only_roles = is_differential = True
     list_unused_settings = SigmaLearner.list_unused_settings
 
     def validate(self) -> None:
@@ -59,6 +59,12 @@ class DifferentialQSigma(SigmaLearner[DifferentialState], name="differential_q_s
                 f" {setup.gamma}: set gamma = 1, or use centered_q_sigma"
             )
         return super().bind(setup)
+
+    def get_evaluated_policy(self) -> Policy | None:
+        raise InputError(
+            f"{self.name} learns differential values, which are defined only up to a constant, so"
+            " it has no error: record reward or info.average_reward instead"
+        )
 
     def init(self, task: RunContext, step: Step) -> DifferentialState:
         q = self.create_value_function(task, self.create_parameters(task, step.noise))

@@ -50,7 +50,7 @@ class OfflineReturn(Incremental[LambdaReturnState]):
     compound: Numbers = None
     capacity: Size = derived(1)
 
-    has_only_weights = True
+    has_only_weights = stores_episodes = True
     linearity_reason: ClassVar[str | None] = "its replay of an episode adds feature vectors"
 
     def validate(self) -> None:

@@ -5,15 +5,11 @@ from typing import Literal, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 from jaxtyping import Float, Int
 
 from jaxsigma.components.fields import derived
-from jaxsigma.components.runtime import cache_by_identity
-from jaxsigma.envs import Environment, find_tables
 from jaxsigma.envs.base import get_allowed
-from jaxsigma.exact.markov_chain import build_chain
 from jaxsigma.learners.averaging import Averaging, Estimate
 from jaxsigma.learners.base import FirstUpdate, Setup
 from jaxsigma.learners.coverage import check_coverage
@@ -82,6 +78,8 @@ class MonteCarlo(Averaging[MonteCarloState]):
     capacity: Size = derived(1)
     skips_repeats: bool = derived(False)
 
+    stores_episodes = True
+
     @abc.abstractmethod
     def act(
         self, w: Parameters, task: RunContext, step: Step
@@ -94,7 +92,7 @@ class MonteCarlo(Averaging[MonteCarloState]):
 
     def bind(self, setup: Setup) -> Self:
         capacity = min(max(2 ** setup.max_episode_length.bit_length(), MIN_CAPACITY), MAX_CAPACITY)
-        skips_repeats = self.visits == "first" and _can_repeat_states(setup.env)
+        skips_repeats = self.visits == "first" and setup.env.state_count is not None
         return super().bind(setup).to_runtime(capacity=capacity, skips_repeats=skips_repeats)
 
     def init(self, task: RunContext, step: Step) -> MonteCarloState:
@@ -290,15 +288,3 @@ def _read_row(episode: Transition, t: Index) -> Transition:
 
 def _write_row(episode: Transition, t: Index, row: Transition) -> Transition:
     return jax.tree.map(lambda rows, value: set_at(rows, t & (len(rows) - 1), value), episode, row)
-
-
-@cache_by_identity
-def _can_repeat_states(env: Environment) -> bool:
-    """Whether an episode may visit a state twice. A continuous task is taken not to."""
-    from scipy.sparse.csgraph import connected_components
-
-    if (tables := find_tables(env)) is None:
-        return env.state_count is not None
-    is_edge = build_chain(tables, tables.uniform_policy())[0] > 0
-    component_count, _ = connected_components(is_edge, connection="strong")
-    return bool(component_count < tables.states or np.any(is_edge.diagonal()))

@@ -50,7 +50,7 @@ class Reinforce(PolicyGradient[ReinforceState], name="reinforce"):
 
     δ = Gₜ − v̂(Sₜ);  w ← w + baseline_alpha·δ·∇v̂(Sₜ);  θ ← θ + α·γᵗ·δ·∇ ln π(Aₜ|Sₜ)
 
-    Returns never bootstrap: they are truncated at `max_episode_steps`, in a longer log too.
+    Returns never bootstrap: they are truncated at `max_episode_steps`.
 
     Attributes:
         baseline_alpha: The step size of the baseline v̂. By default there is none, and v̂ = 0.
@@ -58,6 +58,8 @@ class Reinforce(PolicyGradient[ReinforceState], name="reinforce"):
 
     baseline_alpha: StepSize = None
     capacity: Size = derived(1)
+
+    stores_episodes = True
 
     adds_only_features = True
     list_unused_settings = PolicyGradient.list_unused_settings

@@ -4,13 +4,13 @@ from typing import ClassVar, NamedTuple, Self
 
 import jax.numpy as jnp
 
-from jaxsigma import exact, targets
-from jaxsigma.components.capabilities import is_declared
+from jaxsigma import targets
 from jaxsigma.components.fields import derived
-from jaxsigma.envs import find_tables
+from jaxsigma.components.runtime import is_number
 from jaxsigma.errors import InputError
 from jaxsigma.learners.actor import PolicyGradient, update_actor
 from jaxsigma.learners.base import Setup, Visit, needs_trace
+from jaxsigma.learners.termination import require_continuing
 from jaxsigma.step import Decision, RunContext, Step
 from jaxsigma.types import Probability, Scalar, StepSize, Tree
 from jaxsigma.value_functions.base import Parameters, TDUpdate, ValueFunction
@@ -108,23 +108,14 @@ class TDActorCritic(PolicyGradient[TDActorCriticState], name="td_actor_critic"):
 
     def bind(self, setup: Setup) -> Self:
         if self.beta is not None:
-            _check_continuing(setup)
+            if not is_number(setup.gamma, 1):
+                raise InputError(
+                    "beta maximizes the average reward, which has no discount: set gamma = 1, not"
+                    f" {setup.gamma}"
+                )
+            require_continuing(setup.env, "beta, which maximizes the average reward,")
         critic_lambda = self.lambda_ if self.critic_lambda is None else self.critic_lambda
         learner = super().bind(setup)
         return learner.to_runtime(
             has_trace=needs_trace(self.lambda_), has_critic_trace=needs_trace(critic_lambda)
         )
-
-
-def _check_continuing(setup: Setup) -> None:
-    """Raise `InputError` unless the task has a reward rate to maximize."""
-    reason = "beta maximizes the average reward"
-    if isinstance(setup.gamma, int | float) and setup.gamma != 1:
-        raise InputError(f"{reason}, which has no discount: set gamma = 1, not {setup.gamma}")
-    tables = find_tables(setup.env)
-    if tables is None:
-        can_terminate = is_declared(setup.env, "is_episodic")
-    else:
-        can_terminate = (tables.terminal * tables.probability)[exact.reachable(tables)].any()
-    if can_terminate:
-        raise InputError(f"{reason} of a continuing task, but {setup.env.name} terminates")

@@ -36,6 +36,10 @@ class OptimalAction(Metric, name="optimal_action"):
             raise InputError(
                 f"recording {self.name} needs a bandit or a finite task, not {setup.env.name}"
             )
+        if learner.is_differential:
+            raise InputError(
+                f"{self.name} ranks actions by return, which {learner.name} does not maximize"
+            )
         env, gamma = setup.env, float(setup.gamma)
         q = exact.action_values(env, exact.optimal_values(env, gamma), gamma)
         best = q.max(1, keepdims=True)

@@ -27,6 +27,7 @@ class UpdatesToSolution(Metric, name="updates_to_solution"):
     max_steps: Duration
 
     timing: ClassVar[Timing] = "end"
+    higher_is_better: ClassVar[bool | None] = False
 
     def bind(self, setup: Setup, learner: Learner, weighting: Weighting) -> Metric | None:
         return self.to_runtime() if has_greedy_policy(learner, setup.env.bind()) else None

@@ -104,3 +104,15 @@ def test_invalid_input_is_refused(call, message, monkeypatch):
     monkeypatch.setattr(exact.dynamic_programming, "MAX_SWEEP_COUNT", 500)
     with pytest.raises(js.InputError, match=message):
         call()
+
+
+def test_a_fixed_point_that_is_not_the_values_is_refused():
+    """Staying pays 0, so without a discount every initial value above 1 is a fixed point."""
+    env = js.MDP(
+        transitions=[[[1, 0], [0, 1]], [[0, 0], [0, 0]]], rewards=[[0, 1], [0, 0]], terminal=[1]
+    )
+    assert exact.run_value_iteration(env)[-1][0] == 1
+    with pytest.raises(js.InputError, match="converge to 5 in state 0, whose value is 1"):
+        exact.run_value_iteration(env, initial_values=5)
+    with pytest.raises(js.InputError, match="converge to 5 in state 0, whose value is 0"):
+        exact.run_policy_evaluation(env, [1, 0], initial_values=5)

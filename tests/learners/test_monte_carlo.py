@@ -156,3 +156,24 @@ def test_unsuitable_settings_are_refused(learner, env, reason):
 )
 def test_a_learner_passes_the_check(case):
     js.check(*case)
+
+
+@pytest.mark.parametrize("name", ["monte_carlo_control", "lambda_return_control", "reinforce"])
+def test_a_given_episode_must_fit_the_buffer(name):
+    agent = js.Agent(name, "dyna_maze", max_episode_steps=3)
+    with pytest.raises(js.InputError, match="max_episode_steps = 3, but one has 4 steps"):
+        agent.learn_transitions([0] * 4, [0] * 4, [1.0] * 4, [0] * 4)
+    agent.learn_transitions(
+        [0] * 6, [0] * 6, [1.0] * 6, [0] * 6, truncations=[0, 0, 1] * 2, autoreset=False
+    )
+    agent.start(0)
+    for _ in range(3):
+        agent.observe(1.0, 0)
+    with pytest.raises(js.InputError, match="one has 4 steps"):
+        agent.observe(1.0, 0)
+
+
+def test_only_the_first_visit_counts_in_a_log_that_an_acyclic_task_could_not_give():
+    agent = js.Agent("monte_carlo_control", js.Blackjack())
+    agent.learn_transitions([0] * 3, [1] * 3, [1.0] * 3, [0] * 3, terminals=[0, 0, 1])
+    assert agent.values[0, 1] == 3

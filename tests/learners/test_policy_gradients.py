@@ -162,10 +162,10 @@ def test_actor_critic(settings):
     np.testing.assert_allclose(actual, w, atol=2e-5)
 
 
-def test_a_log_is_truncated_at_the_time_limit_and_gives_the_policy():
+def test_a_truncated_log_does_not_bootstrap_and_gives_the_policy():
     """The returns are −2 and −1, so θ[right] changes by −2·½·ln 3, then by P(right)·ln 3."""
     agent = js.Agent(Reinforce(alpha=np.log(3)), "short_corridor", "native", max_episode_steps=2)
-    agent.learn_transitions([0, 1, 2], [1, 0, 1], [-1, -1, -1], terminals=[False, False, True])
+    agent.learn_transitions([0, 1], [1, 0], [-1, -1], [1, 2])
     right = -np.log(3) + 0.1 * np.log(3)
     np.testing.assert_allclose(agent.weights, [[-right], [right]], atol=1e-6)
     np.testing.assert_allclose(

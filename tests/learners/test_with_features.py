@@ -20,6 +20,20 @@ FEATURES = [
 ]
 
 
+class ContinuingCollision(js.Collision):
+    """A terminal transition leads to its successor instead."""
+
+    def build(self):
+        tables = super().build()
+        return js.tabulate(
+            successor=tables.successor,
+            probability=tables.probability,
+            reward=tables.reward,
+            start=tables.start,
+            available=tables.available,
+        )
+
+
 def test_the_list_has_every_kind():
     built_in = {
         name for name, cls in js.Features.registry.items() if cls.__module__.startswith("jaxsigma.")
@@ -37,6 +51,8 @@ def test_every_learner_learns_with_every_kind_of_features(cls, extent):
     settings = {"env": "collision", "steps": 300, "runs": 1, "record": ["values"]}
     if cls.name in ("differential_q_sigma", "differential_sarsa"):
         settings["gamma"] = 1
+    if cls is js.CenteredQSigma:
+        settings |= {"env": ContinuingCollision(), "gamma": 0.5}
     for features in kinds:
         record = run(learner, features=features, **settings).dataset
         assert (record.steps.item(), record.diverged.item()) == (300, False), features.name
