@@ -29,6 +29,7 @@ def test_seeds_use_all_63_bits():
     assert len(steps) == 3
 
 
+@pytest.mark.slow
 def test_a_simulation_is_the_same_jitted_or_not_and_batched_or_not():
     def simulate(alpha):
         return js.prepare(js.Sarsa(alpha=alpha, lambda_=0.5), **WINDY).run(seed=3)

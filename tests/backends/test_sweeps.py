@@ -180,6 +180,7 @@ def test_a_run_alone_equals_that_run_in_a_sweep(backend):
     assert len({alone.steps.item(), reseeded.steps.item(), sweep.steps[1].item()}) == 3
 
 
+@pytest.mark.slow
 def test_the_whole_paper_is_one_jitted_function():
     experiment = js.Experiment.bundled("paper", runs=2, episodes=15)
     simulations = experiment.simulations()

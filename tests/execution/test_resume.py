@@ -48,6 +48,7 @@ def finished(tmp_path):
     return tmp_path / "out"
 
 
+@pytest.mark.slow
 def test_a_killed_neural_sweep_resumes_to_the_same_results(tmp_path):
     (file := tmp_path / "dqn.toml").write_text(
         'env = "cartpole"\nsteps = 3000\nruns = 10\n[[learners]]\nname = "dqn"'

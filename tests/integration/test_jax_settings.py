@@ -7,6 +7,7 @@ from tests.helpers import run_command
 pytestmark = pytest.mark.unoptimized
 
 
+@pytest.mark.slow
 def test_unusual_jax_settings_and_no_home_directory():
     script = """
 import jaxsigma as js

@@ -38,6 +38,7 @@ assert names["q_sigma"] in Path("car.tex").read_text()
 
 @pytest.mark.cpu
 @pytest.mark.parametrize("path", sorted(ROOT.glob("examples/*.ipynb")), ids=lambda path: path.stem)
+@pytest.mark.slow
 def test_a_notebook_runs_and_displays_its_figures(path, tmp_path, monkeypatch):
     notebook = nbformat.read(path, as_version=4)
     cells = [cell for cell in notebook.cells if cell.cell_type == "code"]

@@ -54,6 +54,7 @@ def test_local_hardware_gives_identical_results(sweep, tmp_path, options, variab
     assert (tmp_path / "runs.csv").read_bytes() == expected
 
 
+@pytest.mark.slow
 def test_a_cluster_that_loses_a_worker_and_its_driver_gives_identical_results(sweep, tmp_path):
     arguments, expected = sweep
     out = tmp_path / "out"

@@ -84,8 +84,16 @@ def learn_from_replay(episodes, w, learner):
     ("changes", "is_cached"),
     [
         ({}, True),
-        ({"backup": "off_policy_acting", "double": True, "target_update_period": 2}, False),
-        ({"sigma": 0, "continuation": "retrace", "update_period": 2}, True),
+        pytest.param(
+            {"backup": "off_policy_acting", "double": True, "target_update_period": 2},
+            False,
+            marks=pytest.mark.slow,
+        ),
+        pytest.param(
+            {"sigma": 0, "continuation": "retrace", "update_period": 2},
+            True,
+            marks=pytest.mark.slow,
+        ),
     ],
 )
 def test_hundreds_of_updates_agree_with_float64(changes, is_cached):

@@ -81,6 +81,7 @@ def test_hundreds_of_streaming_updates_agree_with_float64():
     assert_allclose(experiment.run(backend="llvm").dataset.weights.squeeze(), expected, atol=2e-4)
 
 
+@pytest.mark.slow
 def test_on_policy_td_diverges_on_the_spiral():
     learner = js.TD(network="spiral", alpha=1e-6)
     settings = {"env": "spiral", "runs": 200, "record": ["weights"]}

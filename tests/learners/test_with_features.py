@@ -42,7 +42,11 @@ def test_the_list_has_every_kind():
 
 
 @pytest.mark.parametrize("extent", ["a sample", *mark_slow("all")])
-@pytest.mark.parametrize("cls", BUILT_IN, ids=lambda cls: cls.name)
+@pytest.mark.parametrize(
+    "cls",  # one that inherits its step mostly repeats its base's test
+    [cls if "step" in vars(cls) else mark_slow(cls)[0] for cls in BUILT_IN],
+    ids=lambda cls: cls.name,
+)
 def test_every_learner_learns_with_every_kind_of_features(cls, extent):
     kinds = FEATURES if extent == "all" else FEATURES[BUILT_IN.index(cls) % 9 :: 9]
     learner = cls(alpha=0.001) if issubclass(cls, js.Incremental) else cls()

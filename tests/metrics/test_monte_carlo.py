@@ -44,6 +44,7 @@ def test_sampled_values_match_the_exact_ones():
     assert abs(error.values - VALUES[cells]).max() < 4 * np.sqrt(0.5 / 256)
 
 
+@pytest.mark.slow
 def test_off_policy_learners_approach_the_targets_values():
     policies = {"target": ByPosition(), "behavior": ByPosition(left=0.4), "alpha": 0.002}
     results = run(*(cls(**policies) for cls in (js.TD, js.TDRC, js.EmphaticTD)), **SETTINGS)
