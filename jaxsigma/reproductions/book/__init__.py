@@ -4,6 +4,7 @@ import functools
 import math
 import re
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
 from pathlib import Path
 
 from matplotlib.figure import Figure
@@ -12,12 +13,13 @@ from jaxsigma.components.registry import import_modules
 from jaxsigma.errors import create_unknown_name_error
 from jaxsigma.execution.store import archive_other_version
 from jaxsigma.experiment import Experiment
-from jaxsigma.plots.output import save_outputs
+from jaxsigma.plots.output import get_save_options, save_outputs
+from jaxsigma.render_process import open_render_process
 from jaxsigma.reproductions import gains
 from jaxsigma.reproductions.book import figures, published_values
 from jaxsigma.reproductions.book.agreement import ResultsLoader, format_agreement_table
 from jaxsigma.results import Results
-from jaxsigma.storage.files import write_text
+from jaxsigma.storage.files import write_output, write_text
 
 #: The paper's open question: do its backup and schedules help with traces or n steps?
 OPEN_QUESTION = gains.Design(
@@ -49,6 +51,12 @@ PUBLISHED_VALUES = [
 ]
 
 
+def _write_rendered(contents: dict[Path, Future[bytes]]) -> None:
+    for path, content in contents.items():
+        with write_output(path) as temporary_path:
+            temporary_path.write_bytes(content.result())
+
+
 def write_book(directory: Path, names: Sequence[str] = (), backend: str = "auto") -> Iterator[str]:
     """Run the experiments of some figures, draw them, and compare them with published values.
 
@@ -72,20 +80,24 @@ def write_book(directory: Path, names: Sequence[str] = (), backend: str = "auto"
         archive_other_version(results_directory)
         return Experiment.bundled(f"book/{name}").run(results_directory, backend=backend)
 
-    agreements = []
-    for number, name in enumerate(names or FIGURES, start=1):
-        figure = FIGURES[name](load_results)
-        directory.mkdir(parents=True, exist_ok=True)
-        save_outputs(figure, directory / f"{name}.png", directory / f"{name}.pdf")
-        agreements += [
-            value.check_agreement(load_results)
-            for value in PUBLISHED_VALUES
-            if value.figure == name
-        ]
-        if name == "open_question":
-            table = gains.format_gain_table(OPEN_QUESTION, load_results(name))
-            write_text(directory / "open_question.md", table)
-        yield f"[{number}/{len(names or FIGURES)}] {directory / name}.png"
+    agreements, pdfs = [], {}
+    with open_render_process() as submit:
+        for number, name in enumerate(names or FIGURES, start=1):
+            figure = FIGURES[name](load_results)
+            _write_rendered(pdfs)  # the previous figure's, which was rendered meanwhile
+            directory.mkdir(parents=True, exist_ok=True)
+            save_outputs(figure, directory / f"{name}.png")
+            pdfs = {directory / f"{name}.pdf": submit(figure, get_save_options("pdf"))}
+            agreements += [
+                value.check_agreement(load_results)
+                for value in PUBLISHED_VALUES
+                if value.figure == name
+            ]
+            if name == "open_question":
+                table = gains.format_gain_table(OPEN_QUESTION, load_results(name))
+                write_text(directory / "open_question.md", table)
+            yield f"[{number}/{len(names or FIGURES)}] {directory / name}.png"
+        _write_rendered(pdfs)
     if agreements:
         path = directory / ("published_selection.md" if names else "published.md")
         write_text(path, format_agreement_table(agreements))

@@ -115,9 +115,10 @@ def _draw_random_walk(load_results: ResultsLoader) -> Figure:
     history = results["TD/alpha=0.1"].weight_history.isel(run=0, output=0)
     estimates = {0: np.full(5, 0.5)} | {n: history.sel(episode=n).values for n in (1, 10, 100)}
     for (episode, values), line in zip(estimates.items(), style.cycle_styles(), strict=False):
-        left.plot(list("ABCDE"), values, marker="o", label=f"after episode {episode}", **line)
+        left.plot(values, marker="o", label=f"after episode {episode}", **line)
     left.plot(np.arange(1, 6) / 6, color=style.BLACK, label="true values")
     left.set(title="Example 6.2: one run of TD(0), α = 0.1", xlabel="state", ylabel="value")
+    left.set_xticks(range(5), list("ABCDE"))
     left.legend(frameon=False, fontsize="small")
     labels = {each: each.replace("/alpha=", ", α = ") for each in results.labels if "/" in each}
     styles = [{"linestyle": "-" if label.startswith("TD") else "--"} for label in labels]
