@@ -95,9 +95,10 @@ def test_off_policy_control_follows_section_5_7():
 
 
 @pytest.mark.parametrize("alpha", mark_slow(None, 1.0))
-def test_an_episode_that_exceeds_the_buffer_updates_its_latest_visits(alpha):
+def test_an_episode_that_exceeds_the_buffer_updates_its_latest_visits(alpha, monkeypatch):
+    monkeypatch.setattr("jaxsigma.learners.monte_carlo.MAX_CAPACITY", 64)
     learner = MonteCarloPrediction(alpha=alpha, initial_weights=10)
-    agent, states = js.Agent(learner, js.RandomWalk(states=70), max_episode_steps=2), np.arange(70)
+    agent, states = js.Agent(learner, js.RandomWalk(states=70), max_episode_steps=70), np.arange(70)
     agent.learn_transitions(states, [1] * 70, [1] * 70, np.roll(states, -1), terminals=states == 69)
     assert agent.values.ravel().tolist() == [10] * 7 + list(range(63, 0, -1))
 

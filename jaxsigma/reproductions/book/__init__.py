@@ -80,7 +80,8 @@ def write_book(directory: Path, names: Sequence[str] = (), backend: str = "auto"
         archive_other_version(results_directory)
         return Experiment.bundled(f"book/{name}").run(results_directory, backend=backend)
 
-    agreements, pdfs = [], {}
+    agreements = []
+    pdfs: dict[Path, Future[bytes]] = {}
     with open_render_process() as submit:
         for number, name in enumerate(names or FIGURES, start=1):
             figure = FIGURES[name](load_results)
